@@ -1,0 +1,3 @@
+from pixeldrift.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public functions. `pixeldrift` exports each one when it is first used."""

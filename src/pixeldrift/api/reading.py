@@ -1,0 +1,109 @@
+"""Reads a table of trials and finds its images."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from pixeldrift.data.columns import Columns
+from pixeldrift.data.images import ArrayImages, FolderImages, Stimuli
+from pixeldrift.data.options import Reading, ReadOptions
+from pixeldrift.data.responses import response_labels
+from pixeldrift.data.tables import read_table
+from pixeldrift.data.trials import Trials, column_for, exclude_by_rt, response_times, understand
+from pixeldrift.data.windows import generous_windows
+from pixeldrift.errors import InputError, listing
+from pixeldrift.stimuli import lim
+
+Table = str | os.PathLike[str] | pd.DataFrame
+"""A CSV file or a DataFrame."""
+
+Images = str | os.PathLike[str] | Sequence[Any] | Any
+"""A folder, or an array or list of images."""
+
+MOST_ROWS = 5_000_000
+
+
+def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[Reading]) -> Trials:
+    """Read a table of trials and find its images.
+
+    Args:
+        trials: A CSV file or a DataFrame, with `rt` and `response`, and optionally `image`, `participant`,
+            `target`, `flanker` and `split`. An empty response is an omission.
+        images: The folder under which the `image` column's paths lie. Or images as arrays of shape
+            (height, width) or (height, width, channels): one per row, or indexed by the `image` column.
+        task: "lim" draws Lost in Migration displays from the table, and reads the published layout.
+        rt, response, image, participant, target, distractor: The table's own names for those columns.
+        correct: A column of 1 and 0 from which, with `target`, a two-choice response is rebuilt.
+        rt_unit: "s" (the default) or "ms".
+        rt_range: The lowest and highest RT to model, in seconds.
+        where: Conditions that rows must meet, such as "block=test" or "trial>10".
+        response_map: Labels for keys: {"f": "left"}, {"sub-02": {"f": "right"}}, "f=left,j=right" or a CSV file.
+        max_trials: Model only each person's first so many usable trials.
+
+    Raises:
+        InputError: The message names the file, the column, the rows and the fix.
+    """
+    options = ReadOptions.parse(reading)
+    columns, art = load_table(trials, options.task)
+    if options.task:
+        options = lim.with_published_names(columns, options)
+        options = replace(options, max_trials=options.max_trials or lim.MAX_TRIALS)
+    frame = understand(columns, options)
+    kept = frame[frame["reason"] == ""]
+    labels: tuple[str, ...] = ()
+    if options.correct or column_for(columns, options, "response"):
+        labels = response_labels(columns.name, kept["response"].to_numpy(), kept["target"].to_numpy())
+    rts = response_times(frame)
+    if options.rt_range or not rts:
+        windows = dict.fromkeys(rts, options.rt_range or (0.0, 0.0))
+    else:
+        windows = (lim.paper_windows if options.task else generous_windows)(rts)
+    frame = exclude_by_rt(frame, windows, options.max_trials)
+    stimuli = find_stimuli(columns, options, frame, art if images is None else images)
+    return Trials(columns, options, frame, labels, windows, stimuli)
+
+
+def load_table(source: Table, task: str | None) -> tuple[Columns, Path | None]:
+    """A table, and the folder of a task's art if one lies beside it."""
+    if task not in (None, "lim"):
+        raise InputError(f"--task '{task}' is not a built-in task. Use 'lim', or pass --images.")
+    art = None
+    if isinstance(source, pd.DataFrame):
+        name = "the DataFrame"
+        table = source.reset_index(drop=True).rename(columns=lambda column: str(column).strip())
+    else:
+        name = os.fspath(source)
+        table, art = lim.read_published(Path(source)) if task else (read_table(Path(source)), None)
+    if table.empty:
+        raise InputError(f"{name}: has no trials.")
+    if len(table) > MOST_ROWS:
+        raise InputError(f"{name}: has {len(table):,} rows, and the limit is {MOST_ROWS:,}.")
+    if table.columns.has_duplicates:
+        raise InputError(
+            f"{name}: has two columns named {listing(table.columns[table.columns.duplicated()])}. Rename one."
+        )
+    return Columns(name, table), art
+
+
+def find_stimuli(
+    columns: Columns, options: ReadOptions, frame: pd.DataFrame, images: Images | None
+) -> Stimuli | None:
+    shown, needed = frame["shown"].to_numpy(), (frame["reason"] == "").to_numpy()
+    folder = Path(images) if isinstance(images, str | os.PathLike) else None
+    if options.task:
+        if images is not None and (folder is None or not (folder / "bkgrnd.png").is_file()):
+            raise InputError(
+                "--task lim draws its own displays. Leave --images out, or name the game's graphics folder."
+            )
+        return lim.Displays(folder, columns, options, shown, needed)
+    if images is None:
+        return None
+    column = column_for(columns, options, "image")
+    if folder is None:
+        return ArrayImages(images, columns, column, shown, needed)
+    column = column or columns.require("image", "Name the column of image files with --image.")
+    return FolderImages(folder, columns, column, shown, needed)

@@ -1,0 +1,113 @@
+"""Reads a table for an existing run: with the run's options, labels, RT windows and images."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pixeldrift.api.reading import Images, Table, find_stimuli, load_table
+from pixeldrift.data.columns import Columns
+from pixeldrift.data.images import Stimuli
+from pixeldrift.data.options import COLUMN_ROLES, Reading, ReadOptions
+from pixeldrift.data.selection import parse_condition
+from pixeldrift.data.tables import table_hash
+from pixeldrift.data.trials import UNNAMED, Trials, column_for, exclude_by_rt, understand
+from pixeldrift.errors import InputError, listing
+from pixeldrift.fitting.settings import Spec
+from pixeldrift.stimuli import lim
+
+
+def read_for_run(
+    record: dict[str, Any], spec: Spec, source: Trials | Table, images: Images | None, reading: Reading
+) -> Trials:
+    """Options in `reading` replace the run's. Rows of any table but the fitted one have the split `new`."""
+    given = {name: value for name, value in reading.items() if value is not None}
+    if "rt_range" in given:
+        raise InputError("A run's RT window is part of its model, so rt_range cannot change after the fit.")
+    if isinstance(source, Trials):
+        columns, stored, stimuli = source.columns, asdict(source.options), source.stimuli
+    else:
+        columns, stimuli = load_table(source, record["reading"]["task"])[0], None
+        stored = _still_applicable(record["reading"], columns, spec)
+    fitted = table_hash(columns.table) == record["data"]["sha256"]
+    if not fitted and not isinstance(source, Trials):
+        stored["max_trials"] = None
+    options = ReadOptions.parse({**stored, **given})
+    if options.task:
+        options = lim.with_published_names(columns, options)
+
+    frame = understand(columns, options)
+    people = list(spec.windows)
+    if len(people) == 1 and (people == [UNNAMED] or (frame["participant"] == UNNAMED).all()):
+        frame["participant"] = pd.Series(people * len(frame), dtype=object)
+    elif not column_for(columns, options, "participant"):
+        columns.require("participant", "The run has several people, so each row must name one.")
+    windows = {person: tuple(window) for person, window in record["data"]["rt_windows"].items()}
+    frame = exclude_by_rt(frame, windows, options.max_trials)
+    for column, known in [
+        ("participant", people),
+        ("response", ["", *spec.labels]),
+        ("target", ["", *spec.labels]),
+    ]:
+        if unknown := set(frame[column][frame["reason"] == ""]) - set(known):
+            raise InputError(
+                f"{columns.name}: the run has no {column} {listing(sorted(unknown))}; it knows "
+                f"{listing(filter(None, known))}. Leave those rows out with --where, or fit them too."
+            )
+    if spec.matched:
+        columns.require(
+            options.target or "target", "This run's drifts depend on which response is the target."
+        )
+    if not fitted and not columns.find("split"):
+        frame["split"] = np.where(frame["reason"] == "", "new", "excluded")
+    if spec.canvas:
+        if images is not None or stimuli is None or given:
+            stimuli = find_stimuli(
+                columns, options, frame, record["images"]["folder"] if images is None else images
+            )
+        _check_stimuli(stimuli, record["images"], spec.canvas.extent)
+    return Trials(columns, replace(options, rt_range=None), frame, tuple(spec.labels), windows, stimuli)
+
+
+def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> dict[str, Any]:
+    """The run's options, less those about columns, keys and people that this table does not have."""
+    options = {
+        **stored,
+        **{role: None for role in COLUMN_ROLES if stored[role] and not columns.find(stored[role])},
+    }
+    if options["rt"] != stored["rt"]:
+        options["rt_unit"] = None
+    options["where"] = [
+        condition for condition in stored["where"] if columns.find(parse_condition(condition)[0])
+    ]
+
+    def values(role: str) -> set[str]:
+        column = columns.find(options[role] or role)
+        return set(columns.labels(column)) - {""} if column else set()
+
+    maps = {
+        person: keys
+        for person, keys in stored["response_map"].items()
+        if person in {"", *values("participant")}
+    }
+    pressed, keys = values("response"), {key for keys in maps.values() for key in keys}
+    options["response_map"] = maps if pressed & keys or pressed - set(spec.labels) else {}
+    return options
+
+
+def _check_stimuli(stimuli: Stimuli | None, recorded: dict[str, Any], extent: int) -> None:
+    if stimuli is None:
+        raise InputError("This run was fitted to an array of images, so pass the table's images too.")
+    if changed := [
+        name for name, digest in stimuli.hashes.items() if recorded["sha256"].get(name, digest) != digest
+    ]:
+        raise InputError(
+            f"{stimuli.folder or 'The task'}: {listing(changed)} changed since the run was fitted. Point --images at "
+            "the originals, or give changed images new names."
+        )
+    if stimuli.extent > extent:
+        raise InputError(
+            f"An image is {stimuli.extent} pixels across, but the run's largest was {extent}. Sizes are kept "
+            "relative to that one, so scale or crop the new images to fit."
+        )

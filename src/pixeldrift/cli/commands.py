@@ -1,0 +1,125 @@
+"""The commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pixeldrift as pxd
+from pixeldrift.cli.options import CsvFile, Device, Overwrite, Quiet, RunFolder, TrialsFile, reads_trials
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"pixeldrift {pxd.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fit models that turn each stimulus image into a choice and a response time."""
+
+
+def _fit_and_report(fit: Callable[[], "pxd.Run"], out: Path, quiet: bool) -> None:
+    try:
+        run = fit()
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Run the same command to resume.", err=True)
+        raise typer.Exit(130) from None
+    if quiet and run.verdict.status == "failed":
+        typer.echo(str(run.verdict), err=True)
+    typer.echo(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write.")] = Path("runs/demo"),
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Fit a simulated Lost in Migration player. Needs no data and no network."""
+    _fit_and_report(lambda: pxd.demo(out, device=device, overwrite=overwrite, quiet=quiet), out, quiet)
+
+
+@app.command()
+@reads_trials()
+def fit(
+    trials: TrialsFile,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write.")],
+    encoder: Annotated[
+        str, typer.Option(metavar="compact|paper|none", help="What turns an image into drifts.")
+    ] = "compact",
+    decision: Annotated[str, typer.Option(metavar="lba|lba-truncated", help="The decision model.")] = "lba",
+    recipe: Annotated[str, typer.Option(metavar="fast|paper", help="The training schedule.")] = "fast",
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="drift=COLUMN", help="Let drift depend on a column, A:B or cat(COLUMN). Repeat to add."
+        ),
+    ] = None,
+    image_size: Annotated[
+        int, typer.Option(metavar="PIXELS", help="The side of the square that the encoder sees.")
+    ] = 128,
+    background: Annotated[
+        str, typer.Option(metavar="COLOUR", help="Shows through and around images.")
+    ] = "gray",
+    augment: Annotated[
+        bool | None, typer.Option(help="Move training images at random. By default only a built-in task's.")
+    ] = None,
+    pretrained: Annotated[
+        bool, typer.Option(help="Start the paper's encoder from two VGG-16 layers.")
+    ] = True,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", help="The length of training, instead of the recipe's.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the fit, but not the splits.")] = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    **reading: Any,
+) -> None:
+    """Fit a model to a table of trials, and write the run with its report."""
+    options = {name: value for name, value in locals().items() if name not in ("reading", "vary")}
+    _fit_and_report(lambda: pxd.fit(vary=vary or (), **options, **reading), out, quiet)
+
+
+@app.command()
+@reads_trials("task", "rt_range")
+def predict(
+    run: RunFolder,
+    trials: TrialsFile,
+    out: CsvFile,
+    device: Device = "auto",
+    quiet: Quiet = False,
+    **reading: Any,
+) -> None:
+    """Add each trial's drifts, choice probabilities and log-likelihood to a table."""
+    table = pxd.predict(run, trials, out=out, device=device, quiet=quiet, **reading)
+    typer.echo(f"Wrote {len(table):,} rows to {out}")
+
+
+@app.command()
+@reads_trials("task", "rt_range")
+def simulate(
+    run: RunFolder,
+    trials: TrialsFile,
+    out: CsvFile,
+    repeats: Annotated[int, typer.Option(metavar="N", help="How many times to simulate the table.")] = 1,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the simulation.")] = 0,
+    device: Device = "auto",
+    quiet: Quiet = False,
+    **reading: Any,
+) -> None:
+    """Write a table's rows with simulated responses and RTs."""
+    table = pxd.simulate(
+        run, trials, out=out, repeats=repeats, seed=seed, device=device, quiet=quiet, **reading
+    )
+    typer.echo(f"Wrote {len(table):,} simulated rows to {out}")

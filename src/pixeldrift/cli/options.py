@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+TrialsFile = Annotated[Path, typer.Argument(metavar="TRIALS", help="A CSV file with one row per trial.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that 'pixeldrift fit' wrote.")]
+CsvFile = Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Print no progress.")]
+
+_READING: dict[str, tuple[Any, str, str]] = {
+    "images": (Path, "DIR", "The folder under which the 'image' column's paths lie."),
+    "task": (str, "lim", "Draw a built-in task's stimuli from the table: Lost in Migration."),
+    "rt": (str, "COLUMN", "The column of response times, if it is not 'rt'."),
+    "response": (str, "COLUMN", "The column of responses, if it is not 'response'."),
+    "image": (str, "COLUMN", "The column of image files, if it is not 'image'."),
+    "participant": (str, "COLUMN", "The column that names each person, if it is not 'participant'."),
+    "target": (str, "COLUMN", "The column of correct responses, if it is not 'target'."),
+    "distractor": (str, "COLUMN", "The column of distracting responses, if it is not 'flanker'."),
+    "correct": (str, "COLUMN", "Rebuild a two-choice response from the target and this column of 1 and 0."),
+    "rt_unit": (str, "s|ms", "The unit of the response times, if it is not seconds."),
+    "rt_range": (
+        str,
+        "LO,HI",
+        "The RTs to model, in seconds. By default 0.1 s to the slowest plausible one.",
+    ),
+    "where": (
+        list[str],
+        "COLUMN=VALUE",
+        "Keep only these rows. Also !=, <, >, <= and >=. Repeat to combine.",
+    ),
+    "response_map": (
+        list[str],
+        "KEY=LABEL,...",
+        "Labels for keys. Prefix 'PERSON:' for one person, or name a CSV file.",
+    ),
+    "max_trials": (int, "N", "Model only each person's first N usable trials."),
+}
+
+
+def reads_trials(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options for reading a table, in place of its `**reading`."""
+
+    def extend(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+        parameters = list(signature.parameters.values())[:-1]
+        for name, (kind, metavar, text) in _READING.items():
+            if name not in without:
+                flag = "--" + name.replace("_", "-")
+                option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the table")
+                annotation = Annotated[kind | None, option]
+                parameters.append(
+                    inspect.Parameter(
+                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                    )
+                )
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return command
+
+    return extend

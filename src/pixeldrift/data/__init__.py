@@ -1,0 +1,1 @@
+"""The trials table and its images. Nothing here imports torch."""

@@ -1,0 +1,84 @@
+"""The options that say how to read a trials table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict, final
+
+from pixeldrift.data.responses import ResponseMap, parse_response_map
+from pixeldrift.errors import InputError
+
+COLUMN_ROLES = ("rt", "response", "image", "participant", "target", "distractor", "correct")
+
+
+class Reading(TypedDict, total=False):
+    """Keyword arguments of every function that reads trials. `read_trials` describes them."""
+
+    task: str | None
+    rt: str | None
+    response: str | None
+    image: str | None
+    participant: str | None
+    target: str | None
+    distractor: str | None
+    correct: str | None
+    rt_unit: str | None
+    rt_range: str | Sequence[float] | None
+    where: str | Sequence[str] | None
+    response_map: str | Path | Sequence[str] | Mapping[Any, Any] | None
+    max_trials: int | None
+
+
+@final
+@dataclass(frozen=True)
+class ReadOptions:
+    """`Reading`, checked and in the form that a run folder stores."""
+
+    task: str | None = None
+    rt: str | None = None
+    response: str | None = None
+    image: str | None = None
+    participant: str | None = None
+    target: str | None = None
+    distractor: str | None = None
+    correct: str | None = None
+    rt_unit: str | None = None
+    rt_range: tuple[float, float] | None = None
+    where: tuple[str, ...] = ()
+    response_map: ResponseMap = field(default_factory=dict)
+    max_trials: int | None = None
+
+    @staticmethod
+    def parse(reading: Mapping[str, Any]) -> "ReadOptions":
+        given = {name: value for name, value in reading.items() if value is not None}
+        if unknown := given.keys() - Reading.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+        if given.get("rt_unit", "s") not in ("s", "ms"):
+            raise InputError(f"--rt-unit must be 's' or 'ms', not '{given['rt_unit']}'.")
+        if given.get("max_trials", 1) < 1:
+            raise InputError("--max-trials must be 1 or more.")
+        if "rt_range" in given:
+            given["rt_range"] = _parse_range(given["rt_range"])
+        if "where" in given:
+            given["where"] = as_tuple(given["where"])
+        if "response_map" in given:
+            given["response_map"] = parse_response_map(given["response_map"])
+        return ReadOptions(**given)
+
+
+def as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
+    """The values of an option that may be repeated."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _parse_range(value: str | Sequence[float]) -> tuple[float, float]:
+    try:
+        low, high = map(float, value.split(",") if isinstance(value, str) else value)
+    except ValueError:
+        low = high = math.nan
+    if not 0 <= low < high <= 100:
+        raise InputError(
+            f"--rt-range must be LO,HI in seconds with 0 <= LO < HI <= 100, such as 0.15,2; it is '{value}'."
+        )
+    return low, high

@@ -1,0 +1,73 @@
+"""Decodes one picture and places it on the encoder's canvas without changing its shape or relative size."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from pixeldrift.errors import InputError
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Open an image file, of which only the header is read until its pixels are used."""
+    try:
+        with Image.open(path) as picture:
+            yield picture
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{path}: cannot be read as an image ({error}). Save it again as PNG or JPEG."
+        ) from error
+
+
+def open_picture(path: Path) -> Image.Image:
+    """Decode an image file, upright, as 8-bit grey, RGB or RGBA."""
+    with opened(path) as picture:
+        picture.load()
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip at 255
+            return Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+        if picture.has_transparency_data:
+            return picture.convert("RGBA")
+        return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+
+
+def array_picture(array: NDArray[Any]) -> Image.Image:
+    """One image from an (H, W) or (H, W, channels) array of integers in 0..255 or floats in 0..1."""
+    if array.dtype.kind in "fb":
+        array = (array * 255.0).round()
+    pixels = array.astype(np.uint8)
+    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    return picture.convert("RGBA") if picture.mode == "LA" else picture
+
+
+@final
+@dataclass(frozen=True)
+class Canvas:
+    """A square of `size` pixels that stands for `extent` pixels of the original images.
+
+    Every image of a study is scaled by the same factor and centred. `background` fills the margins and
+    shows through transparent pixels.
+    """
+
+    size: int
+    extent: int
+    background: str
+
+    def place(self, picture: Image.Image) -> NDArray[np.uint8]:
+        """The picture as a (size, size, 3) array."""
+        if picture.mode == "RGBA":
+            picture = Image.alpha_composite(
+                Image.new("RGBA", picture.size, self.background), picture
+            ).convert("RGB")
+        if picture.width != picture.height or picture.width != self.extent:
+            # Padding before scaling keeps size differences that are finer than one output pixel.
+            padded = Image.new("RGB", (self.extent, self.extent), self.background)
+            padded.paste(picture, ((self.extent - picture.width) // 2, (self.extent - picture.height) // 2))
+            picture = padded
+        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BILINEAR).convert("RGB"))

@@ -1,0 +1,111 @@
+"""Turns recorded keys or accuracies into response labels, and checks the labels."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pixeldrift.data.columns import Columns, Labels, Mask, as_label
+from pixeldrift.data.tables import read_table
+from pixeldrift.errors import InputError, listing
+
+ResponseMap = dict[str, dict[str, str]]
+"""Participant, then key, to label. The participant "" stands for everyone who is not named."""
+
+MOST_LABELS = 50
+_RIGHT = ["1", "true", "correct", "yes"]
+_WRONG = ["0", "false", "incorrect", "wrong", "error", "no"]
+
+
+def parse_response_map(value: str | Path | Sequence[str] | Mapping[Any, Any]) -> ResponseMap:
+    """Accept `f=left,j=right`, `sub-02:f=right,j=left`, a list of those, a CSV file, or a mapping."""
+    maps: ResponseMap = defaultdict(dict)
+    if isinstance(value, Mapping):
+        for name, entry in value.items():
+            person, keys = (name, entry) if isinstance(entry, Mapping) else ("", {name: entry})
+            maps[as_label(person)].update({as_label(key): as_label(label) for key, label in keys.items()})
+        return dict(maps)
+    for entry in [value] if isinstance(value, str | Path) else value:
+        if isinstance(entry, Path) or "=" not in entry:
+            if not Path(entry).is_file():
+                raise InputError(f"--response-map '{entry}' is neither KEY=LABEL,KEY=LABEL nor a file.")
+            file = Columns(str(entry), read_table(Path(entry)))
+            people = file.labels("participant") if file.find("participant") else [""] * len(file.table)
+            for person, key, label in zip(people, file.labels("key"), file.labels("label"), strict=True):
+                maps[person][key] = label
+            continue
+        person = entry.partition("=")[0].rpartition(":")[0]
+        for pair in entry.removeprefix(person + ":").split(","):
+            key, _, label = map(as_label, pair.rpartition("="))
+            if not key or not label:
+                raise InputError(f"--response-map '{entry}': '{pair}' is not KEY=LABEL.")
+            maps[as_label(person)][key] = label
+    return dict(maps)
+
+
+def apply_response_map(
+    columns: Columns, keys: Labels, people: Labels, rows: Mask, maps: ResponseMap
+) -> Labels:
+    """The label of each key; empty where the map does not have the key."""
+    labels = np.full(len(keys), "", dtype=object)
+    for person, places in pd.Series(keys).groupby(people).indices.items():
+        pressed = set(keys[places][rows[places]]) - {""}
+        own = maps.get(str(person), maps.get("", {}))
+        if pressed and not pressed & own.keys():
+            raise InputError(
+                f"{columns.name}: --response-map has none of the keys that participant '{person}' pressed "
+                f"({listing(sorted(pressed))}). Add them, as in '{person}:KEY=LABEL,KEY=LABEL'."
+            )
+        labels[places] = [own.get(key, "") for key in keys[places]]
+    if strangers := maps.keys() - {"", *people}:
+        raise InputError(
+            f"{columns.name}: --response-map names {listing(sorted(strangers))}, who are not in the table."
+        )
+    return labels
+
+
+def rebuild_responses(columns: Columns, correct: str, targets: Labels, rows: Mask) -> Labels:
+    """The response of a two-choice task, from the target and whether it was given."""
+    choices = sorted(set(targets[rows]) - {""})
+    if len(choices) != 2:
+        raise InputError(
+            f"{columns.name}: --correct needs a 'target' column with exactly two labels; it found "
+            f"{listing(choices) or 'none'}. Name the column with --target, or pass --response instead."
+        )
+    scores = pd.Series(columns.labels(correct), dtype=object).str.lower()
+    right, wrong = scores.isin(_RIGHT).to_numpy(), scores.isin(_WRONG).to_numpy()
+    unread = rows & ~right & ~wrong & (scores != "").to_numpy()
+    columns.refuse(
+        correct, unread, "is neither right nor wrong", "Use 1 and 0, and an empty cell for an omission."
+    )
+    other = np.where(targets == choices[0], choices[1], choices[0]).astype(object)
+    return np.where(right, targets, np.where(wrong & (targets != ""), other, ""))
+
+
+def response_labels(name: str, responses: Labels, targets: Labels) -> tuple[str, ...]:
+    """The distinct responses, sorted, after checking that they describe a choice."""
+    labels = sorted(set(responses) - {""})
+    if len(labels) < 2:
+        found = f"only the response {listing(labels)}" if labels else "no responses"
+        raise InputError(f"{name}: has {found}. A decision needs two or more; check --response and --where.")
+    if len(labels) > MOST_LABELS:
+        raise InputError(
+            f"{name}: has {len(labels):,} different responses ({listing(labels, 3)}), and the limit is "
+            f"{MOST_LABELS}. Check that --response names the column of choices."
+        )
+    wanted = set(targets) - {""}
+    if unmatched := wanted - set(labels):
+        raise InputError(
+            f"{name}: the targets {listing(sorted(unmatched))} ({np.isin(targets, list(unmatched)).sum():,} rows) match "
+            f"no response; the responses are {listing(labels, 8)}. Turn keys into labels with --response-map."
+        )
+    for label in set(labels) - wanted:
+        if twins := [other for other in labels if other.casefold() == label.casefold()][1:]:
+            raise InputError(
+                f"{name}: the response {listing(twins[:1])} also appears in another letter case. "
+                "Spell it one way, or give both spellings one label with --response-map."
+            )
+    return tuple(labels)

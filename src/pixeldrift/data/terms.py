@@ -1,0 +1,117 @@
+"""Condition terms: turns `--vary drift=A:B` into columns of a design matrix."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pixeldrift.data.columns import Columns, Mask
+from pixeldrift.errors import InputError, listing
+
+MOST_COLUMNS = 150
+_CATEGORY = re.compile(r"cat\((.+)\)")
+
+
+@final
+@dataclass(frozen=True)
+class Term:
+    """One design column per cell of the crossed categories, times the product of the numeric columns.
+
+    That product enters as (product - centre) / scale, so that one prior suits every unit.
+    """
+
+    parameter: str
+    categories: Sequence[str]
+    cells: Sequence[Sequence[str]]
+    slopes: Sequence[str]
+    centre: float
+    scale: float
+
+    def names(self) -> list[str]:
+        """A name for each design column, such as `cue=left` or `cue=left:contrast`."""
+        return [
+            ":".join([*map("=".join, zip(self.categories, cell, strict=True)), *self.slopes])
+            for cell in self.cells
+        ]
+
+    def design(self, columns: Columns, needed: Mask) -> NDArray[np.float64]:
+        """The (rows, cells) design. A row that it cannot describe is an error if `needed`, and else NaN."""
+        found, product = _read(columns, self.categories, self.slopes, needed)
+        places = {tuple(cell): place for place, cell in enumerate(self.cells)}
+        place = np.array([places.get(cell, -1) for cell in found])
+        if (needed & (place < 0)).any():
+            unseen = dict.fromkeys(":".join(found[row]) for row in np.flatnonzero(needed & (place < 0)))
+            raise InputError(
+                f"{columns.name}: '{':'.join(self.categories)}' has the values {listing(unseen)}, which the run was "
+                "not fitted to. Leave them out with --where."
+            )
+        value = np.where(place < 0, np.nan, (product - self.centre) / self.scale)
+        design: NDArray[np.float64] = (place[:, None] == np.arange(len(self.cells))) * value[:, None]
+        return design
+
+
+def _read(
+    columns: Columns, categories: Sequence[str], slopes: Sequence[str], needed: Mask
+) -> tuple[list[tuple[str, ...]], NDArray[np.float64]]:
+    fix = "Fill it in, or leave those rows out with --where."
+    labels = [columns.labels(column) for column in categories]
+    for column, values in zip(categories, labels, strict=True):
+        columns.refuse(column, needed & (values == ""), "is empty", fix)
+    product = np.ones(len(needed))
+    for column in slopes:
+        numbers = columns.numbers(column, needed)
+        columns.refuse(column, needed & np.isnan(numbers), "is empty", fix)
+        product = product * numbers
+    return list(zip(*labels, strict=True)) if labels else [()] * len(needed), product
+
+
+def parse_terms(vary: Sequence[str], columns: Columns, fitted: Mask) -> tuple[Term, ...]:
+    """Read each `PARAMETER=COLUMN` against the fitted rows of a table."""
+    terms = tuple(_parse_term(option, columns, fitted) for option in dict.fromkeys(vary))
+    if (count := sum(len(term.cells) for term in terms)) > MOST_COLUMNS:
+        raise InputError(
+            f"{columns.name}: --vary makes {count:,} conditions, and the limit is {MOST_COLUMNS}. "
+            "Add columns instead of crossing them, use a number as a slope, or let an encoder read the images."
+        )
+    return terms
+
+
+def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
+    parameter, _, formula = (part.strip() for part in option.partition("="))
+    if parameter != "drift" or not formula:
+        raise InputError(
+            f"--vary '{option}' is not drift=COLUMN. Drift is the parameter that can vary by condition."
+        )
+    categories, slopes = [], []
+    for factor in map(str.strip, formula.split(":")):
+        forced = _CATEGORY.fullmatch(factor)
+        column = columns.require(forced[1].strip() if forced else factor)
+        if forced:
+            categories.append(column)
+            continue
+        numbers, text = columns.parse(column)
+        if 0 < len(set(columns.labels(column)[fitted & text])) < len(np.unique(numbers[fitted & ~text])) / 2:
+            columns.refuse(
+                column, fitted & text, "has text among its numbers", f"Correct it, or use cat({column})."
+            )
+        (categories if text[fitted].any() else slopes).append(column)
+    found, product = _read(columns, categories, slopes, fitted)
+    cells = sorted({found[row] for row in np.flatnonzero(fitted)}, key=natural_order)
+    if len(cells) == 1 and np.ptp(product[fitted]) == 0:
+        raise InputError(
+            f"{columns.name}: '{formula}' is the same on every fitted trial, so drift cannot vary by it."
+        )
+    # Only a lone slope is centred: the intercept absorbs that, whereas it would change a crossed term.
+    centre = float(product[fitted].mean()) if len(slopes) == 1 and not categories else 0.0
+    scale = float(np.sqrt(np.mean((product[fitted] - centre) ** 2))) or 1.0
+    return Term(parameter, categories, [list(cell) for cell in cells], slopes, centre, scale)
+
+
+def natural_order(labels: Sequence[str]) -> list[tuple[float, str]]:
+    """A sort key that puts 2 before 10."""
+    numbers = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").fillna(np.inf)
+    return list(zip(numbers, labels, strict=True))

@@ -1,0 +1,200 @@
+"""The trials table as understood: standard columns, exclusions with their reasons, and splits."""
+
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pixeldrift.data.columns import Columns, Labels, Mask
+from pixeldrift.data.images import Stimuli
+from pixeldrift.data.options import ReadOptions
+from pixeldrift.data.responses import apply_response_map, rebuild_responses
+from pixeldrift.data.selection import matching
+from pixeldrift.data.splits import SPLITS, assign_splits
+from pixeldrift.data.windows import ResponseTimes, Windows
+from pixeldrift.errors import InputError, counted
+
+UNNAMED = "all"
+"""The participant of a table that has no participant column."""
+
+
+@final
+@dataclass(frozen=True, repr=False, eq=False)
+class Trials:
+    """A trials table and its stimuli, ready to fit. `pixeldrift.read_trials` makes one.
+
+    Attributes:
+        frame: One row per input row, with `participant`, `rt` (seconds), `response`, `target`, `flanker`
+            (labels; empty where missing), `split`, `reason` (why a row is excluded) and `shown` (whether
+            the row describes a stimulus, which can be predicted even if its response is excluded).
+        labels: The response labels, in the order of the drifts.
+        windows: Each participant's window of modelled RTs, in seconds.
+    """
+
+    columns: Columns
+    options: ReadOptions
+    frame: pd.DataFrame
+    labels: tuple[str, ...]
+    windows: Windows
+    stimuli: Stimuli | None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        people = counted(len(self.windows), "person", "people")
+        return f"<Trials from {self.columns.name}: {counted(len(self), 'row')}, {people}, responses {self.labels}>"
+
+    def rows(self, *splits: str) -> NDArray[np.int64]:
+        """Positions of the rows in the given splits."""
+        return np.flatnonzero(self.frame["split"].isin(splits))
+
+    def exclusions(self) -> dict[str, int]:
+        """How many rows are excluded, by reason."""
+        reasons = self.frame["reason"]
+        return {str(reason): int(count) for reason, count in reasons[reasons != ""].value_counts().items()}
+
+    def describe(self) -> str:
+        """Two or three sentences on what is modelled and what is left out."""
+        kept = self.frame[self.frame["reason"] == ""]
+        people = counted(kept["participant"].nunique(), "person", "people")
+        text = f"{len(kept):,} of {counted(len(self), 'trial')} are modelled, from {people}."
+        if self.windows:
+            lows, highs = zip(*self.windows.values(), strict=True)
+            low, high = (
+                " to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs)
+            )
+            shared = len(set(self.windows.values())) == 1
+            text += (
+                f" The RT window is {low} to {high} s."
+                if shared
+                else f" RT windows start at {low} s and end at {high} s."
+            )
+        excluded = "; ".join(f"{reason}: {count:,}" for reason, count in self.exclusions().items())
+        return f"{text} Excluded: {excluded}." if excluded else text
+
+
+def column_for(columns: Columns, options: ReadOptions, role: str) -> str | None:
+    """The column that plays a role: the one that the options name, or else the standard one if present."""
+    named: str | None = getattr(options, role)
+    if named is not None:
+        return columns.require(named)
+    return columns.find("flanker" if role == "distractor" else role)
+
+
+def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
+    """The standard columns of `Trials.frame`, before any row is excluded for its RT."""
+    count = len(columns.table)
+    reason = np.full(count, "", dtype=object)
+    for condition in options.where[::-1]:
+        reason[~matching(columns, condition)] = f"not {condition}"
+    selected = reason == ""
+    if not selected.any():
+        raise InputError(f"{columns.name}: no row meets all of the --where conditions together.")
+
+    def labels(role: str, absent: str = "") -> Labels:
+        column = column_for(columns, options, role)
+        return columns.labels(column) if column else np.full(count, absent, dtype=object)
+
+    people, targets, keys = labels("participant", UNNAMED), labels("target"), labels("response")
+    rt_column = column_for(columns, options, "rt")
+    rt = columns.numbers(rt_column, selected) if rt_column else np.full(count, np.nan)
+    if options.correct:
+        keys = rebuild_responses(columns, options.correct, targets, selected)
+        keys[np.isnan(rt) & bool(rt_column)] = ""  # a timeout is usually scored as wrong
+    elif rt_column:
+        columns.require(
+            options.response or "response", "Name the column of choices with --response, or use --correct."
+        )
+        keys[(keys == "None") & ~(rt > 0)] = ""
+    answered = selected & (keys != "")
+    responses = keys
+    if options.response_map and not options.correct:
+        responses = apply_response_map(columns, keys, people, answered, options.response_map)
+    if participant := column_for(columns, options, "participant"):
+        columns.refuse(participant, answered & (people == ""), "is empty", "Fill it in for every trial.")
+    if rt_column:
+        fix = "If that marks a timeout, empty the response, or leave those rows out with --where."
+        columns.refuse(rt_column, answered & (rt < 0), "is negative", fix)
+        rt = _in_seconds(columns, rt_column, rt, people, answered, options.rt_unit)
+
+    split = _splits(columns, people, answered)
+    has_responses = bool(options.correct or column_for(columns, options, "response"))  # a design has none
+    for excluded, why in [
+        ((keys == "") & has_responses, "omission"),
+        ((responses == "") & has_responses, "key not in the response map"),
+        (np.isnan(rt) & bool(rt_column), "no RT"),
+        (split == "excluded", "marked as excluded"),
+    ]:
+        reason[excluded & (reason == "")] = why
+    standard = {
+        "participant": people,
+        "response": responses,
+        "target": targets,
+        "flanker": labels("distractor"),
+    }
+    frame = pd.DataFrame(
+        {**standard, "split": np.where(reason == "", split, "excluded"), "reason": reason}, dtype=object
+    )
+    return frame.assign(rt=rt, shown=selected & (people != ""))
+
+
+def _in_seconds(
+    columns: Columns, column: str, rt: NDArray[np.float64], people: Labels, rows: Mask, unit: str | None
+) -> NDArray[np.float64]:
+    medians = pd.Series(rt[rows]).groupby(people[rows]).median().dropna()
+    wrong = medians < 20 if unit == "ms" else medians > 50
+    problem = "too fast for milliseconds" if unit == "ms" else "too slow for seconds"
+    if wrong.any() and wrong.all():
+        raise InputError(
+            f"{columns.name}: '{column}' has a median of {np.nanmedian(rt[rows]):g}, which is {problem}. "
+            f"Pass --rt-unit {'s' if unit == 'ms' else 'ms'}."
+        )
+    if wrong.any():
+        raise InputError(
+            f"{columns.name}: '{column}' has a median of {medians[wrong].iloc[0]:g} for participant "
+            f"'{wrong.idxmax()}', which is {problem}. Use one unit for everyone."
+        )
+    return rt / 1000 if unit == "ms" else rt
+
+
+def _splits(columns: Columns, people: Labels, rows: Mask) -> Labels:
+    drawn = assign_splits(people)
+    column = columns.find("split")
+    if column is None:
+        return drawn
+    given: Labels = pd.Series(columns.labels(column), dtype=object).str.lower().to_numpy(object)
+    unknown = rows & ~np.isin(given, [*SPLITS, "excluded"])
+    columns.refuse(
+        column, unknown, "is not train, validation, test or excluded", "Correct it, or rename the column."
+    )
+    if not (given[rows] == "validation").any():  # training needs some trials to tell it when to stop
+        return np.where((given == "train") & (drawn == "validation"), drawn, given)
+    return given
+
+
+def response_times(frame: pd.DataFrame) -> ResponseTimes:
+    """Each participant's RTs on the rows that are not excluded."""
+    kept = frame[(frame["reason"] == "") & frame["rt"].notna()]
+    return {str(person): rt.to_numpy() for person, rt in kept.groupby("participant", sort=False)["rt"]}
+
+
+def exclude_by_rt(frame: pd.DataFrame, windows: Windows, max_trials: int | None) -> pd.DataFrame:
+    """Exclude RTs outside each person's window, and then each person's trials after the first `max_trials`."""
+    reason = frame["reason"].to_numpy(object, copy=True)
+    rt = frame["rt"].to_numpy()
+    late = np.zeros(len(frame), dtype=bool)
+    for person, places in frame.groupby("participant").indices.items():
+        if person in windows:
+            low, high = windows[str(person)]
+            usable = reason[places] == ""
+            fast, slow = usable & (rt[places] < low), usable & (rt[places] > high)
+            reason[places[fast]], reason[places[slow]] = "RT below the window", "RT above the window"
+            usable &= ~fast & ~slow
+            late[places] = np.cumsum(usable) - usable >= (max_trials or np.inf)
+    if max_trials:
+        reason[late & (reason == "")] = f"after the first {max_trials:,} trials"
+    split = frame["split"].where(reason == "", "excluded")
+    return frame.assign(reason=pd.Series(reason, dtype=object), split=split, shown=frame["shown"] & ~late)

@@ -1,0 +1,100 @@
+"""Averages of the normal distribution over an interval, exact far into both tails.
+
+Each interval is reflected into the right tail, and the Gaussian factor at its near edge is kept in the
+exponent, so nothing underflows. The gradients are written out: differentiating the scaled forms
+automatically would subtract nearly equal numbers, and take three times as many operations.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+TINY = 1e-300
+_LOG_ROOT_TAU = 0.5 * math.log(math.tau)
+# Below this width a difference of the two edges loses more digits than widening the interval does.
+_NARROWEST = 1e-6
+
+
+class _Edges(NamedTuple):
+    """The normal density and upper tail at an interval's edges, each divided by exp(log_scale)."""
+
+    side: Tensor  # +1 where the interval's middle is positive, else -1
+    near: Tensor
+    far: Tensor
+    density_near: Tensor
+    density_far: Tensor
+    tail_near: Tensor
+    tail_far: Tensor
+    log_scale: Tensor
+
+
+def _edges(middle: Tensor, width: Tensor) -> _Edges:
+    distance = middle.abs()
+    near, far = torch.add(distance, width, alpha=-0.5), torch.add(distance, width, alpha=0.5)
+    # Only an interval that straddles zero has a negative near edge, and it needs no scaling.
+    log_scale = near.clamp_min(0).square_().mul_(-0.5).sub_(_LOG_ROOT_TAU)
+    log_near = near.clamp_max(0).square_().mul_(-0.5)
+    density_far = torch.addcmul(log_near, distance, width, value=-1).clamp_min_(-300).exp_()
+    density_near = log_near.clamp_min_(-300).exp_()
+    mills = math.sqrt(math.pi / 2)
+    tail_near = torch.special.erfcx(near.abs().mul_(math.sqrt(0.5))).mul_(density_near).mul_(mills)
+    tail_near = torch.where(near < 0, math.sqrt(math.tau) - tail_near, tail_near)
+    tail_far = torch.special.erfcx(far * math.sqrt(0.5)).mul_(density_far).mul_(mills)
+    side = torch.ones_like(middle).copysign_(middle)
+    return _Edges(side, near, far, density_near, density_far, tail_near, tail_far, log_scale)
+
+
+class _LogMeanCdf(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, middle: Tensor, width: Tensor) -> Tensor:
+        e = _edges(middle, width)
+        area = (e.density_near - e.density_far).addcmul_(e.near, e.tail_near, value=-1)
+        area = area.addcmul_(e.far, e.tail_far).clamp_min_(TINY)
+        log_tail = (area / width).log_().add_(e.log_scale)
+        tail = log_tail.clamp_min(-690).exp_()
+        right = e.side > 0
+        if any(ctx.needs_input_grad):
+            chain = torch.where(right, tail / (tail - 1), 1.0)
+            by_middle = (e.tail_far - e.tail_near).mul_(e.side).div_(area).mul_(chain)
+            by_width = (e.tail_far + e.tail_near).div_(area).mul_(0.5).sub_(width.reciprocal()).mul_(chain)
+            ctx.save_for_backward(by_middle, by_width)
+        return torch.where(right, tail.neg_().log1p_(), log_tail)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        return tuple(grad * slope for slope in ctx.saved_tensors)
+
+
+class _LogMeanMoment(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, middle: Tensor, width: Tensor, shift: Tensor) -> Tensor:
+        e = _edges(middle, width)
+        mass = e.tail_near - e.tail_far
+        area = (e.density_near - e.density_far).mul_(e.side).addcmul_(shift, mass).clamp_min_(TINY)
+        if any(ctx.needs_input_grad):
+            at_near = torch.addcmul(shift, e.side, e.near).mul_(e.density_near).div_(area)
+            at_far = torch.addcmul(shift, e.side, e.far).mul_(e.density_far).div_(area)
+            by_width = (at_far + at_near).mul_(0.5).sub_(width.reciprocal())
+            ctx.save_for_backward((at_far - at_near).mul_(e.side), by_width, mass / area)
+        return (area / width).log_().add_(e.log_scale)
+
+    backward = _LogMeanCdf.backward
+
+
+def log_mean_cdf(middle: Tensor, width: Tensor) -> Tensor:
+    """Log of the mean of Phi(z) over z in middle +- width / 2. `width` broadcasts to `middle`."""
+    result: Tensor = _LogMeanCdf.apply(middle, width.clamp_min(_NARROWEST))
+    return result
+
+
+def log_mean_moment(middle: Tensor, width: Tensor, shift: Tensor) -> Tensor:
+    """Log of the mean of (z + shift) phi(z) over the same interval, on which z + shift must be positive."""
+    result: Tensor = _LogMeanMoment.apply(middle, width.clamp_min(_NARROWEST), shift)
+    return result
+
+
+def log_difference(larger: Tensor, smaller: Tensor) -> Tensor:
+    """log(exp(larger) - exp(smaller)), kept finite where the two are equal."""
+    return larger + torch.log(-torch.expm1((smaller - larger).clamp_max(-TINY)))

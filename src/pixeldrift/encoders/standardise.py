@@ -1,0 +1,32 @@
+"""Centres and scales an encoder's input by the training set's statistics."""
+
+from typing import final
+
+import torch
+from torch import Tensor, nn
+
+
+@final
+class Standardise(nn.Module):
+    """Subtracts the mean image and scales all pixels alike, to an SD of `spread`. It starts as the identity.
+
+    The same map is applied to every image, so differences in contrast, colour and position survive.
+    """
+
+    offset: Tensor
+    gain: Tensor
+
+    def __init__(self, size: int, spread: float = 1.0) -> None:
+        super().__init__()
+        self.spread = spread
+        self.register_buffer("offset", torch.zeros(1, 3, size, size))
+        self.register_buffer("gain", torch.ones(()))
+
+    def adapt(self, images: Tensor) -> None:
+        """Take the statistics of some (N, 3, size, size) images."""
+        mean = images.mean(0, keepdim=True)
+        self.gain.copy_(self.spread / (images - mean).square_().mean().sqrt().clamp_min(1e-4))
+        self.offset.copy_(-mean * self.gain)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.addcmul(self.offset, images, self.gain)

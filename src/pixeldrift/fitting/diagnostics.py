@@ -1,0 +1,228 @@
+"""Judges a fit: a list of checks, each with a status and a sentence, and the verdict that they add up to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, final
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pixeldrift.analysis.behaviour import correctness
+from pixeldrift.data.trials import UNNAMED
+from pixeldrift.errors import counted
+from pixeldrift.fitting.prediction import Prediction
+
+Status = Literal["ok", "caution", "failed"]
+
+_SIMULATED_TRIALS = 100_000
+_HEADLINES = {
+    "ok": "The fit passed every check.",
+    "caution": "The fit is usable, with cautions.",
+    "failed": "The fit FAILED. Do not interpret its parameters.",
+}
+
+
+@final
+@dataclass(frozen=True)
+class Check:
+    """One question about a fit. `people` are the participants that the answer points out."""
+
+    name: str
+    status: Status
+    text: str
+    people: Sequence[str] = ()
+
+
+@final
+@dataclass(frozen=True)
+class Verdict:
+    """All of the checks on a fit. Its status is the worst of theirs."""
+
+    checks: Sequence[Check]
+
+    @property
+    def status(self) -> Status:
+        return max((check.status for check in self.checks), key=list(_HEADLINES).index)
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.status]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [self.headline, *(f"  {check.status:8}{check.name}: {check.text}" for check in self.checks)]
+        )
+
+
+@final
+@dataclass(frozen=True)
+class Comparison:
+    """The trials of one split, beside the model's simulations of them and its log-likelihoods."""
+
+    split: str
+    prediction: Prediction
+    data: pd.DataFrame
+    simulated: pd.DataFrame
+    log_lik: NDArray[np.float64]
+    blind_log_lik: NDArray[np.float64]
+
+    @staticmethod
+    def of(split: str, frame: pd.DataFrame, prediction: Prediction, blind: Prediction) -> "Comparison":
+        rows = np.flatnonzero(frame["split"] == split)
+        own = prediction.within(rows)
+        drawn = own.simulate(math.ceil(_SIMULATED_TRIALS / len(rows)), seed=0)
+        simulated = frame.loc[drawn.index].assign(
+            rt=drawn["rt"].array, response=drawn["response"].array, row=drawn.index
+        )
+        data = frame.iloc[rows].assign(row=rows)
+        return Comparison(
+            split, own, data, simulated.reset_index(drop=True), own.log_lik(), blind.within(rows).log_lik()
+        )
+
+
+def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> str:
+    names = ["this person" if person == UNNAMED else person for person in people]
+    entries = (
+        [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)] if details else names
+    )
+    return ", ".join(entries[:most]) + (f" and {len(entries) - most} more" if len(entries) > most else "")
+
+
+def check_blind(comparison: Comparison, sees: str) -> Check:
+    """Does the model beat one that knows the person but not `sees`?"""
+    difference = comparison.log_lik - comparison.blind_log_lik
+    gain, error = float(difference.mean()), float(difference.std() / math.sqrt(len(difference)))
+    figures = f"{gain:+.3f} nats per {comparison.split} trial (SE {error:.3f})"
+    name = "Beats a blind model"
+    if gain > 2 * error:
+        return Check(name, "ok", f"Yes: {figures} over a model that ignores {sees}.")
+    if gain > 0:
+        return Check(name, "caution", f"Not clearly: {figures} over a model that ignores {sees}.")
+    return Check(
+        name, "failed", f"No: {figures} against a model that ignores {sees}. More trials may be needed."
+    )
+
+
+def _check_match(
+    name: str, comparison: Comparison, real: pd.Series, drawn: pd.Series, tolerance: float, unit: str
+) -> Check:
+    """A difference of means is a caution past `tolerance` and a failure past twice that, unless it may be chance."""
+    data = real.groupby(comparison.data["participant"], sort=False).agg(["mean", "count", "var"])
+    model = drawn.groupby(comparison.simulated["participant"], sort=False).agg(["mean", "var"])
+    variance = pd.concat([model["var"], data["var"]], axis=1).max(axis=1)
+    # A limit of 3.5 SE keeps false alarms rare among a hundred people, whose own fits are uncertain too.
+    limit = np.maximum(2 * tolerance, 3.5 * np.sqrt(variance / data["count"]))
+    off = (model["mean"] - data["mean"]).abs() > limit
+    people = [str(person) for person in off.index[off]]
+    gap = abs(drawn.mean() - real.mean())
+    if not gap > 3 * math.sqrt(variance.mean() / real.count()):
+        gap = 0
+    text = f"model {unit.format(drawn.mean())}, data {unit.format(real.mean())} on {comparison.split} trials"
+    if len(data) >= 5 and data["mean"].std() > 0:
+        text += f"; r = {data['mean'].corr(model['mean']):.2f} across people"
+    if people and len(data) > 1:
+        text += f". It is far off for {_name(people)}"
+    return _graded(name, gap > 2 * tolerance or off.mean() > 0.5, gap > tolerance, text, people)
+
+
+def _graded(name: str, failed: bool, doubtful: bool, text: str, people: list[str]) -> Check:
+    if failed:
+        return Check(name, "failed", f"No: {text}.", people)
+    return Check(name, "caution", f"Roughly: {text}.", people) if doubtful or people else Check(name, "ok", f"Yes: {text}.")
+
+
+def check_accuracy(comparison: Comparison) -> Check:
+    """Without a target, "accuracy" is how often the response is the one with the highest drift."""
+    data, simulated, name = comparison.data, comparison.simulated, "Accuracy matches"
+    if (data["target"] == "").all():
+        favoured = comparison.prediction.distribution().drift.argmax(1).numpy()
+        target = pd.Series(
+            np.array(comparison.prediction.model.spec.labels, dtype=object)[favoured], data["row"]
+        )
+        data, simulated = (table.assign(target=table["row"].map(target)) for table in (data, simulated))
+        name = "Share of favoured responses matches"
+    real = correctness(data)
+    return _check_match(name, comparison, real, correctness(simulated), 0.01 + 0.1 * min(0.3, 1 - real.mean()), "{:.1%}")
+
+
+def check_rt(comparison: Comparison) -> Check:
+    real, drawn = 1000 * comparison.data["rt"], 1000 * comparison.simulated["rt"]
+    return _check_match("Mean RT matches", comparison, real, drawn, 0.035 * real.mean(), "{:.0f} ms")
+
+
+def check_drifts(comparison: Comparison) -> Check:
+    """Are drifts mostly negative, or does the model lean on trials that it says would not be seen?"""
+    distribution = comparison.prediction.distribution()
+    trials = {
+        "negative": (distribution.drift.amax(1) < 0).double(),
+        "lost": 1 - distribution.log_mass().exp(),
+    }
+    shares = pd.DataFrame({name: values.numpy() for name, values in trials.items()})
+    by_person = shares.groupby(comparison.data["participant"].to_numpy(), sort=False).mean()
+    people = [
+        str(person) for person in by_person.index[(by_person["negative"] > 0.5) | (by_person["lost"] > 0.2)]
+    ]
+    text = (
+        f"all drifts are negative on {shares['negative'].mean():.1%} of trials, and the model puts "
+        f"{shares['lost'].mean():.1%} of its mass on no response inside the RT window"
+    )
+    if people and len(by_person) > 1:
+        text += f". One of these is large for {_name(people)}"
+    return _graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
+
+
+def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
+    """Is anyone near or below chance, over all of their modelled trials?"""
+    kept = frame[frame["reason"] == ""]
+    scores = correctness(kept).groupby(kept["participant"], sort=False).agg(["mean", "count"]).dropna()
+    if scores.empty:
+        return None
+    chance = 1 / choices
+    error = np.sqrt(chance * (1 - chance) / scores["count"])
+    below = scores["mean"] < chance - 3 * error
+    near = ~below & (scores["mean"] < chance + np.maximum(0.05, 2 * error))
+    sentences = [
+        sentence.format(
+            _name(list(scores.index[group]), [f"{score:.0%} correct" for score in scores["mean"][group]])
+        )
+        for group, sentence in [
+            (below, "Below chance, as if the keys were swapped: {}."),
+            (near, "Near chance, so the parameters say little: {}."),
+        ]
+        if group.any()
+    ]
+    if not sentences:
+        return Check(
+            "Above chance",
+            "ok",
+            f"Yes: the lowest accuracy is {scores['mean'].min():.0%}; chance is {chance:.0%}.",
+        )
+    return Check(
+        "Above chance", "caution", " ".join(sentences), [str(person) for person in scores.index[below | near]]
+    )
+
+
+def check_exclusions(frame: pd.DataFrame, fitted: Sequence[str]) -> Check | None:
+    """Speaks up if much of the selected data, or a whole person, was left out."""
+    shown = frame[frame["shown"]]
+    share = (shown["reason"] != "").groupby(shown["participant"], sort=False).mean()
+    people = [str(person) for person in share.index[(share > 0.25) | ~share.index.isin(fitted)]]
+    if not people:
+        return None
+    details = [f"{share[person]:.0%}" for person in people]
+    text = (
+        f"No: many trials are excluded for {_name(people, details)}. See the 'reason' column of trials.csv."
+    )
+    return Check("Most trials are used", "caution", text, people)
+
+
+def check_images(merged: int) -> Check | None:
+    if not merged:
+        return None
+    text = (
+        f"No: {counted(merged, 'image')} became identical to another when scaled and placed on the background. "
+        "If they should differ, raise --image-size or change --background."
+    )
+    return Check("Images stay distinct", "caution", text)

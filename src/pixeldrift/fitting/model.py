@@ -1,0 +1,106 @@
+"""The whole chain: an encoder, a readout, and a posterior over each person's coefficients."""
+
+import copy
+from collections.abc import Callable
+from typing import final
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pixeldrift.decision.observed import Observed
+from pixeldrift.encoders import BUILT_IN
+from pixeldrift.encoders.inspect import count_features
+from pixeldrift.fitting.coefficients import Coefficients
+from pixeldrift.fitting.devices import CPU, Feed, exact_device, has_bfloat16
+from pixeldrift.fitting.posterior import Posterior
+from pixeldrift.fitting.settings import CUSTOM, Spec
+from pixeldrift.fitting.tensors import TrialTensors
+
+
+@final
+class Network(nn.Module):
+    """An encoder, the linear readout of its features, and a second readout that only guides training."""
+
+    def __init__(self, spec: Spec, size: int, encoder: nn.Module | None) -> None:
+        super().__init__()
+        self.kind, self.size, self.choices = spec.encoder, size, len(spec.labels)
+        self.encoder = (
+            BUILT_IN[spec.encoder](size) if encoder is None else copy.deepcopy(encoder).cpu().float()
+        )
+        features = count_features(self.encoder, size)
+        self.readout = nn.Linear(features, self.choices * max(1, spec.loadings))
+        self.guide = nn.Linear(features, self.choices)
+
+    def forward(self, images: Tensor, reduced: bool = False) -> tuple[Tensor, Tensor]:
+        """Evidence (N, K, outputs) and the guide's output (N, K). `reduced` allows bfloat16 in the encoder."""
+        if self.kind == CUSTOM:
+            images = images.contiguous()  # a user's module may call view()
+        if reduced and self.kind == "paper" and has_bfloat16(images.device):
+            with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+                features = self.encoder(images)
+        else:
+            features = self.encoder(images)
+        features = features.flatten(1).float()
+        return self.readout(features).unflatten(1, (self.choices, -1)), self.guide(features)
+
+    def chunk(self, device: torch.device) -> int:
+        """How many images to run at once: on a CPU, few enough to stay in its cache."""
+        images_at_128 = 256 if device.type != "cpu" else 4 if self.kind == "paper" else 64
+        return max(1, min(256, round(images_at_128 * (128 / self.size) ** 2)))
+
+
+@final
+class Model(nn.Module):
+    """A model with untrained weights. `encoder` is a user's own, of which the model takes a copy."""
+
+    def __init__(self, spec: Spec, encoder: nn.Module | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        self.coefficients = Coefficients(spec)
+        self.posterior = Posterior(len(spec.windows), sum(self.coefficients.sizes))
+        self.network = Network(spec, spec.canvas.size, encoder) if spec.canvas else None
+
+    def place(self, device: torch.device = CPU) -> None:
+        """Move each part to the device, in the layout that suits it."""
+        self.coefficients.to(exact_device(device))
+        self.posterior.to(exact_device(device))
+        if self.network is not None:
+            layout = torch.preserve_format if self.spec.encoder == CUSTOM else torch.channels_last
+            self.network.to(device, memory_format=layout)  # type: ignore[call-overload]
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy of the state, on the CPU and ready to save."""
+        state = self.state_dict().items()
+        return {
+            name: value.to(CPU, copy=True, memory_format=torch.contiguous_format) for name, value in state
+        }
+
+    @torch.no_grad()
+    def evidence(
+        self,
+        feed: Feed,
+        trials: TrialTensors,
+        reduced: bool = False,
+        advance: Callable[[int], None] = lambda count: None,
+    ) -> Tensor:
+        """Each trial's evidence (trials, K, outputs), from one pass over each distinct image."""
+        assert self.network is not None
+        self.network.eval()
+        distinct, which = np.unique(trials.image.cpu().numpy(), return_inverse=True)
+        parts = []
+        with torch.backends.cudnn.flags(
+            enabled=True, allow_tf32=reduced
+        ):  # so that a GPU predicts as a CPU does
+            for images in feed.inputs(distinct, self.network.chunk(feed.device)):
+                parts.append(self.network(images, reduced)[0])
+                advance(len(images))
+        return torch.cat(parts).to(trials.rt.device).double()[torch.from_numpy(which)]
+
+    def distribution(self, trials: TrialTensors, evidence: Tensor | None) -> Observed:
+        """Each trial's distribution at its person's posterior mean."""
+        mean = self.posterior.mean.detach().to(trials.rt.device)
+        return self.coefficients.distribution(mean[trials.person], evidence, trials)
+
+    def log_lik(self, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
+        return self.distribution(trials, evidence).log_density(trials.rt, trials.response)

@@ -1,0 +1,86 @@
+"""What a fitted model says about a table: drifts, likelihoods, choice probabilities and simulated trials."""
+
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pixeldrift.decision.observed import Observed
+from pixeldrift.fitting.devices import Feed
+from pixeldrift.fitting.model import Model
+from pixeldrift.fitting.tensors import TrialTensors
+from pixeldrift.progress import Progress
+
+_CHUNK = 50_000  # trials
+
+
+@final
+@dataclass(frozen=True)
+class Prediction:
+    """A model's view of some trials, which are on the CPU and came from `rows` of a table."""
+
+    model: Model
+    rows: NDArray[np.int64]
+    trials: TrialTensors
+    evidence: Tensor | None
+
+    @staticmethod
+    def of(model: Model, table: TrialTensors, feed: Feed | None, progress: Progress) -> "Prediction":
+        """Predict every row of a table that describes a trial."""
+        rows = table.described()
+        trials = table[rows]
+        if model.network is None or feed is None:
+            return Prediction(model, rows, trials, None)
+        with progress.task("Encoding images", len(trials.image.unique())) as advance:
+            return Prediction(model, rows, trials, model.evidence(feed, trials, advance=advance))
+
+    def at(self, places: NDArray[np.int64]) -> "Prediction":
+        evidence = None if self.evidence is None else self.evidence[places]
+        return Prediction(self.model, self.rows[places], self.trials[places], evidence)
+
+    def within(self, rows: NDArray[np.int64]) -> "Prediction":
+        """The part that covers some rows of the table."""
+        return self.at(np.flatnonzero(np.isin(self.rows, rows)))
+
+    def distribution(self) -> Observed:
+        return self.model.distribution(self.trials, self.evidence)
+
+    def log_lik(self) -> NDArray[np.float64]:
+        """Log density per second. Every trial must have a response inside its window."""
+        return self.model.log_lik(self.trials, self.evidence).numpy()
+
+    def choice_probabilities(self) -> NDArray[np.float64]:
+        """(trials, K), computed once for each distinct combination of person and drifts."""
+        distribution = self.distribution()
+        key = np.column_stack([self.trials.person, distribution.drift])
+        _, first, which = np.unique(
+            key.view(f"V{key[0].nbytes}").ravel(), return_index=True, return_inverse=True
+        )
+        parts = torch.from_numpy(first).split(512)  # each trial expands to 40 quadrature nodes
+        return torch.cat([distribution.select(part).choice_probabilities() for part in parts]).numpy()[which]
+
+    def simulate(self, repeats: int, seed: int) -> pd.DataFrame:
+        """`rt` and `response` for each trial and repeat, indexed by the table's rows."""
+        distribution, generator = self.distribution(), torch.Generator().manual_seed(seed)
+        parts = torch.arange(len(self.rows)).repeat(repeats).split(_CHUNK)
+        rt, response = map(
+            torch.cat, zip(*(distribution.select(part).sample(generator) for part in parts), strict=True)
+        )
+        labels = np.array(self.model.spec.labels, dtype=object)[response.numpy()]
+        index = np.tile(self.rows, repeats)
+        return pd.DataFrame(
+            {"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index
+        )
+
+    def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns that a run adds to a table, whose `Trials.frame` is given."""
+        scored = self.within(np.flatnonzero((frame["reason"] == "") & frame["rt"].notna()))
+        labels = self.model.spec.labels
+        values = np.hstack([self.distribution().drift.numpy(), self.choice_probabilities()])
+        names = [f"{kind}_{label}" for kind in ("drift", "p") for label in labels]
+        added = frame[["split", "reason"]].assign(log_lik=pd.Series(scored.log_lik(), scored.rows))
+        return added.join(pd.DataFrame(values, self.rows, names))

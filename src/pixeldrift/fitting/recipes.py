@@ -1,0 +1,69 @@
+"""Training schedules: the paper's, and the default one for each kind of encoder."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, final
+
+from pixeldrift.fitting.settings import Settings
+
+
+@final
+@dataclass(frozen=True)
+class Recipe:
+    """How an encoder is trained.
+
+    Attributes:
+        images, trials: The most distinct images, and the most trials, in one step.
+        epochs, fewest_steps: The planned length is whichever is longer.
+        rate, posterior_rate: Peak learning rates of the network and of the posterior.
+        orthogonal: Whether the encoder's matrices take orthogonalised steps rather than Adam's.
+        guide: The weight of a squared-error loss on the person's choices, through a readout of its own.
+        pairs: Mirrored pairs of posterior draws per trial.
+        adaptive: Whether to start from the data, anneal, stop on validation, calibrate and retry.
+    """
+
+    images: int
+    trials: int
+    epochs: int
+    fewest_steps: int
+    rate: float
+    posterior_rate: float
+    decay: float
+    orthogonal: bool
+    guide: float
+    pairs: int
+    augment: Literal["shift", "warp", "wide warp"] | None
+    adaptive: bool
+
+
+_PAPER = Recipe(
+    images=256, trials=256, epochs=200, fewest_steps=0, rate=1e-3, posterior_rate=1e-3, decay=0.0,
+    orthogonal=False, guide=0.0, pairs=5, augment="warp", adaptive=False,
+)  # fmt: skip
+_COMPACT = Recipe(
+    images=64, trials=2048, epochs=12, fewest_steps=1500, rate=5e-3, posterior_rate=1e-2, decay=0.3,
+    orthogonal=True, guide=4.0, pairs=1, augment="shift", adaptive=True,
+)  # fmt: skip
+_FAST = {
+    "compact": _COMPACT,
+    "paper": replace(
+        _COMPACT, images=256, epochs=24, fewest_steps=600, rate=7e-4, decay=1.0, orthogonal=False, guide=2.0,
+        augment="wide warp",
+    ),
+}  # fmt: skip
+_OWN = replace(_COMPACT, rate=1e-3, decay=0.05, orthogonal=False)
+
+
+def choose_recipe(settings: Settings, images: int) -> Recipe:
+    """The recipe for some settings and a number of distinct training images."""
+    recipe = _PAPER if settings.recipe == "paper" else _FAST.get(settings.encoder, _OWN)
+    if not settings.augment:
+        # Without augmentation, only stronger decay keeps a network from learning single trials by heart.
+        recipe = replace(recipe, augment=None, decay=1.0 if recipe.orthogonal else recipe.decay)
+    if images <= recipe.images:  # every step sees every image, so far fewer steps are needed
+        recipe = replace(recipe, fewest_steps=min(recipe.fewest_steps, 600))
+    return replace(recipe, epochs=settings.epochs, fewest_steps=0) if settings.epochs else recipe
+
+
+def planned_epochs(recipe: Recipe, steps_per_epoch: int) -> int:
+    return max(recipe.epochs, math.ceil(recipe.fewest_steps / steps_per_epoch))

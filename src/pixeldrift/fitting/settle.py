@@ -1,0 +1,157 @@
+"""Fits the posterior alone, on all trials at once, with the evidence held fixed.
+
+This is variational Gauss-Newton. Each round sets the covariance from the trials' scores under the
+current posterior, and then maximises the ELBO over the mean by L-BFGS, in coordinates in which the
+posterior is round. That follows the ridge between threshold, start range and drift, along which
+stochastic gradients barely move. The draws are fixed, so the search is deterministic. They must not be
+used to optimise the covariance too: it has enough freedom to fit them, and then grows without reason.
+"""
+
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixeldrift.fitting.model import Model
+from pixeldrift.fitting.posterior import draw
+from pixeldrift.fitting.tensors import TrialTensors
+
+_MOST_ROUNDS = 25
+_ITERATIONS = 10
+_TOLERANCE = 0.02  # nats per person: the search ends when a round gains less
+_FEWEST_DRAWS = 500  # pairs per person; a person with few trials draws several for each
+
+
+@final
+@dataclass(frozen=True)
+class Settling:
+    """The ELBO per trial after each round, and whether it stopped rising."""
+
+    elbo: list[float]
+    converged: bool
+
+
+@final
+@dataclass(frozen=True)
+class _Part:
+    """Trials as (groups, width), with one person to a group. Padding has a weight of zero."""
+
+    trials: TrialTensors
+    evidence: Tensor | None
+    weight: Tensor
+    noise: Tensor
+
+    def log_lik(self, model: Model, values: Tensor) -> Tensor:
+        distribution = model.coefficients.distribution(values, self.evidence, self.trials)
+        return distribution.log_density(self.trials.rt, self.trials.response)
+
+
+def _parts(
+    trials: TrialTensors, evidence: Tensor | None, weight: Tensor, size: int, seed: int
+) -> list[_Part]:
+    person, device = trials.person.cpu().numpy(), trials.person.device
+    own = [
+        rows for rows in np.split(person.argsort(kind="stable"), np.bincount(person).cumsum()) if len(rows)
+    ]
+    typical = np.median([len(rows) for rows in own])
+    width, pairs = int(np.clip(typical / 8, 8, 256)), int(np.clip(_FEWEST_DRAWS / typical, 1, 8))
+    places = np.concatenate([np.pad(rows, (0, -len(rows) % width), "edge") for rows in own])
+    live = np.diff(places, prepend=-1) != 0
+    random = torch.Generator().manual_seed(seed)
+    groups = max(
+        1, (6000 if device.type == "cpu" else 200_000) // (width * pairs)
+    )  # a CPU's part fits its cache
+    parts = []
+    for rows, real in zip(
+        *(torch.tensor(a, device=device).view(-1, width).split(groups) for a in (places, live)), strict=True
+    ):
+        noise = torch.randn(pairs, *rows.shape, size, generator=random, dtype=torch.float64).to(device)
+        parts.append(
+            _Part(trials[rows], None if evidence is None else evidence[rows], weight[rows] * real, noise)
+        )
+    return parts
+
+
+def _information(model: Model, parts: list[_Part], mean: Tensor, factor: Tensor) -> Tensor:
+    """Each person's sum of the outer products of their trials' scores, averaged over the draws."""
+    information = torch.zeros_like(factor)
+    for part in parts:
+        person = part.trials.person[:, 0]
+        values = draw(mean, factor, person, part.noise).requires_grad_()
+        (score,) = torch.autograd.grad((part.log_lik(model, values) * part.weight.sqrt()).sum(), values)
+        information.index_add_(0, person, (score.mT @ score).mean(0))
+    return information
+
+
+def _inverse_root(precision: Tensor) -> Tensor:
+    root: Tensor = torch.linalg.cholesky(torch.cholesky_inverse(torch.linalg.cholesky(precision)))
+    return root
+
+
+def _factors(model: Model, information: Tensor, mean: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
+    """Each person's Cholesky factor given the population, and their movement per SD of the population's mean."""
+    prior = model.coefficients.prior_curvature()
+    if len(mean) == 1:
+        return _inverse_root(information + prior), torch.zeros_like(factor)
+    for _ in range(5):  # the population's covariance and the people's depend on each other
+        pooling = torch.linalg.inv(model.coefficients.population(mean, factor))
+        factor = _inverse_root(information + pooling)
+    follow = factor @ factor.mT @ pooling
+    return factor, follow @ _inverse_root(prior + (information @ follow).sum(0))
+
+
+def _search(
+    model: Model, parts: list[_Part], mean: Tensor, factor: Tensor, shared: Tensor
+) -> tuple[float, float, Tensor]:
+    """Some iterations from `mean`. Returns the ELBO at the start and at the best mean, and that mean."""
+    own, together = torch.zeros_like(mean, requires_grad=True), torch.zeros_like(mean[0], requires_grad=True)
+    steps = [draw(torch.zeros_like(mean), factor, part.trials.person[:, 0], part.noise) for part in parts]
+    seen: list[tuple[float, Tensor]] = []
+
+    def loss() -> float:
+        point = mean + (factor @ own[..., None])[..., 0] + shared @ together
+        centre = point.detach().requires_grad_()
+        elbo = model.coefficients.negative_divergence(centre, factor)
+        (slope,) = torch.autograd.grad(elbo, centre)
+        for part, step in zip(parts, steps, strict=True):
+            term = (part.log_lik(model, centre[part.trials.person[:, :1]] + step).mean(0) * part.weight).sum()
+            elbo, slope = elbo.detach() + term.detach(), slope + torch.autograd.grad(term, centre)[0]
+        finite = bool((elbo + slope.sum()).isfinite())  # if a trial step overshot, the line search comes back
+        own.grad, together.grad = torch.autograd.grad(
+            point, (own, together), -slope if finite else torch.zeros_like(slope)
+        )
+        seen.append((float(elbo) if finite else -1e30, centre.detach()))
+        return -seen[-1][0]
+
+    tolerance = _TOLERANCE * len(mean) / 50
+    torch.optim.LBFGS(
+        [own, together], max_iter=_ITERATIONS, tolerance_change=tolerance, line_search_fn="strong_wolfe"
+    ).step(loss)
+    return (seen[0][0], *max(seen, key=lambda entry: entry[0]))
+
+
+def settle(
+    model: Model, trials: TrialTensors, evidence: Tensor | None, seed: int, weight: Tensor | None = None
+) -> Settling:
+    """Fit the model's posterior to the trials, each of which counts `weight` times."""
+    mean, factor = model.posterior.mean.detach().clone(), model.posterior.factor().detach()
+    weight = torch.ones_like(trials.rt) if weight is None else weight
+    parts = _parts(trials, evidence, weight, mean.shape[1], seed)
+    information = _information(model, parts, mean, 0 * factor)
+    elbos: list[float] = []
+    for number in range(_MOST_ROUNDS):
+        if number:
+            # The first rounds cover a long way, so they start afresh. Later ones are averaged, which damps swings.
+            information = information.lerp(
+                _information(model, parts, mean, factor), max(0.25, min(1, 2 / number))
+            )
+        factor, shared = _factors(model, information, mean, factor)
+        before, after, mean = _search(model, parts, mean, factor, shared)
+        elbos.append(after / float(weight.sum()))
+        if converged := number > 0 and after - before < _TOLERANCE * len(mean):
+            break
+    # The ELBO treats the population's mean as known. Its uncertainty belongs in each person's intervals.
+    model.posterior.assign(mean, torch.linalg.cholesky(factor @ factor.mT + shared @ shared.mT))
+    return Settling(elbos, converged)

@@ -1,0 +1,61 @@
+"""Builds a model and gives it its starting values."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from pixeldrift.encoders.paper import lecun_normal
+from pixeldrift.encoders.standardise import Standardise
+from pixeldrift.encoders.vgg import vgg_start
+from pixeldrift.fitting.devices import Feed
+from pixeldrift.fitting.model import Model, Network
+from pixeldrift.fitting.settings import CUSTOM, Settings, Spec
+from pixeldrift.fitting.tensors import TrialTensors
+
+_PAPER_START = (-0.35, -0.35, -0.9)  # log(b - A), log A, log t0
+_SPREAD = {"paper": 0.1, "fast": 0.03}
+
+
+def describe_start(settings: Settings) -> str:
+    """Where the encoder's weights came from, for the report."""
+    if settings.encoder == CUSTOM:
+        return "the weights that it was given"
+    vgg = settings.encoder == "paper" and settings.pretrained
+    return "random weights, with the first two layers of VGG-16" if vgg else "random weights"
+
+
+def new_model(
+    spec: Spec, settings: Settings, training: TrialTensors, encoder: nn.Module | None = None
+) -> Model:
+    """A model on the CPU, drawn from PyTorch's global generator."""
+    model = Model(spec, encoder)
+    rt, person = training.rt.cpu().numpy(), training.person.cpu().numpy()
+    own = (rt[person == index] for index in range(len(spec.windows)))
+    mean = torch.stack([model.coefficients.start(times if len(times) >= 10 else rt) for times in own])
+    if settings.recipe == "paper":
+        mean[:, : len(_PAPER_START)] = mean.new_tensor(_PAPER_START)
+    model.posterior.assign(mean, _SPREAD[settings.recipe] * torch.eye(mean.shape[1], dtype=mean.dtype))
+    if model.network is not None:
+        _start_network(model.network, settings)
+    return model
+
+
+@torch.no_grad()
+def _start_network(network: Network, settings: Settings) -> None:
+    if settings.encoder == "paper" and settings.pretrained:
+        network.encoder.load_state_dict(vgg_start(), strict=False)
+    lecun_normal(network.readout)
+    if settings.recipe == "fast":
+        # Every drift starts at 1, far from the all-negative state that the paper's failed fits fell into.
+        weight = network.readout.weight.view(network.choices, -1, network.readout.in_features)
+        weight.mul_(0.3)[:, 0] = 0
+        network.readout.bias.view(network.choices, -1)[:, 0] = 1
+
+
+def adapt_input(model: Model, feed: Feed, training: TrialTensors) -> None:
+    """Centre and scale a built-in encoder's input on up to 512 training images."""
+    distinct = np.unique(training.image.cpu().numpy())
+    sample = distinct[:: -(-len(distinct) // max(8, 512 * 128**2 // feed.store.shape[1] ** 2))]
+    for layer in model.modules():
+        if isinstance(layer, Standardise):
+            layer.adapt(next(feed.inputs(sample, len(sample))))

@@ -1,0 +1,70 @@
+"""Figures of the model itself: its parameters and its training."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pixeldrift.fitting.fitter import Attempt
+from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
+
+MEANINGS = {
+    "b": "threshold",
+    "A": "range of starting points",
+    "t0": "non-decision time (s)",
+    "lapse": "share of guesses",
+}
+
+
+@styled()
+def parameter_intervals(parameters: pd.DataFrame, flagged: Collection[str], most: int = 12) -> Figure:
+    """Each person's estimate and interval, in order of size, for the first `most` parameters."""
+    groups = list(parameters.groupby("parameter", sort=False))[:most]
+    figure, axes = panels(len(groups), height=2.3)
+    for axis, (name, rows) in zip(axes, groups, strict=True):
+        rows = rows.sort_values("estimate")
+        places, colours = (
+            np.arange(len(rows)),
+            [FLAGGED if person in flagged else MODEL for person in rows["participant"]],
+        )
+        axis.vlines(places, rows["lower"], rows["upper"], colors=colours, alpha=0.45, linewidth=1)
+        axis.scatter(places, rows["estimate"], s=7, c=colours)
+        axis.set_title(f"{name}: {MEANINGS[name]}" if name in MEANINGS else short(name, 40), fontsize=8.5)
+        if len(rows) <= 6:
+            axis.set_xticks(places, [short(person, 8) for person in rows["participant"]])
+            axis.set_xlim(-0.5, len(rows) - 0.5)
+        else:
+            axis.set(xticks=[], xlabel="People, in order")
+    return figure
+
+
+@styled()
+def training_curve(attempt: Attempt) -> Figure:
+    """The log-likelihood by epoch or, with no encoder, the evidence lower bound by round."""
+    history = attempt.history
+    figure, axes = panels(2 if history and len(history.epoch) > 5 else 1, height=2.8)
+    for axis, first in zip(axes, [0, len(history.epoch) // 2 if history else 0], strict=False):
+        if history:
+            axis.plot(history.epoch[first:], history.train[first:], ".-", color=FAINT, label="Training")
+            axis.plot(
+                history.epoch[first:], history.validation[first:], ".-", color=MODEL, label="Validation"
+            )
+            kept = history.best() if attempt.calibration else len(history.epoch) - 1
+            if kept >= first:
+                axis.axvline(history.epoch[kept], color=DATA, linestyle=":", label="Kept")
+            axis.set(
+                xlabel="Epoch",
+                ylabel="Log-likelihood per trial",
+                title="Second half" if first else "All of training",
+            )
+        elif attempt.calibration:
+            elbo = attempt.calibration.settling.elbo
+            axis.plot(
+                range(1, len(elbo) + 1), elbo, ".-", color=MODEL, label="Training and validation trials"
+            )
+            axis.set(xlabel="Round", ylabel="Evidence lower bound per trial")
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0].legend()
+    return figure

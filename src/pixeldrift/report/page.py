@@ -1,0 +1,82 @@
+"""The report of one fit, as a self-contained page."""
+
+import io
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from pixeldrift.data.trials import column_for
+from pixeldrift.fitting.fitter import Fit
+from pixeldrift.report import behaviour, model
+from pixeldrift.report.conditions import choose_conditions
+from pixeldrift.report.style import data_url, embed
+
+_MOST_PEOPLE_DRAWN = 180
+_SAMPLE_STIMULI = 12
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("pixeldrift.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+
+def fit_page(fit: Fit, record: dict[str, Any]) -> str:
+    """The verdict first, then data against model. `record` is the run's run.json."""
+    comparison = fit.comparison
+    condition, conditions = choose_conditions(fit)
+    data, simulated = (
+        table.assign(condition=conditions.loc[table["row"]].array)
+        for table in (comparison.data, comparison.simulated)
+    )
+    flagged = {person for check in fit.verdict.checks for person in check.people}
+    people = list(fit.kept.prediction.model.spec.windows)
+    figures = {
+        "distributions": behaviour.rt_distributions(data, simulated),
+        "conditions": behaviour.condition_summaries(data, simulated),
+        "training": model.training_curve(fit.kept),
+    }
+    if len(people) > 1:
+        drawn = data["participant"].isin(
+            sorted(people, key=lambda person: person not in flagged)[:_MOST_PEOPLE_DRAWN]
+        )
+        figures["people"] = behaviour.people_summaries(data, simulated, flagged)
+        figures["people_distributions"] = behaviour.people_distributions(data[drawn], simulated, flagged)
+        figures["parameters"] = model.parameter_intervals(fit.parameters, flagged)
+    stimuli = fit.trials.stimuli if fit.store else None
+    seen = stimuli and np.isin(stimuli.index[data["row"]], stimuli.index[fit.trials.rows("train")]).mean()
+    return _TEMPLATES.get_template("fit.html").render(
+        record=record,
+        verdict=fit.verdict,
+        description=fit.trials.describe(),
+        split=comparison.split,
+        compared=len(data),
+        scored=bool((data["target"] != "").any()),
+        condition=condition,
+        people=people,
+        most_people=_MOST_PEOPLE_DRAWN,
+        figures={name: embed(figure) for name, figure in figures.items()},
+        parameters=fit.parameters.to_dict("records"),
+        meanings=model.MEANINGS,
+        samples=_samples(fit),
+        seen=seen,
+    )
+
+
+def _samples(fit: Fit) -> list[tuple[str, str]]:
+    """A few of the stored images, each with a caption."""
+    trials, samples = fit.trials, []
+    if fit.store and trials.stimuli:
+        column = column_for(trials.columns, trials.options, "image")
+        indices = np.unique(np.linspace(0, len(fit.store) - 1, _SAMPLE_STIMULI).astype(np.int64))
+        for pixels, row in zip(fit.store.take(indices), trials.stimuli.first_rows[indices], strict=True):
+            buffer = io.BytesIO()
+            Image.fromarray(pixels).save(buffer, "png")
+            target = trials.frame["target"].iloc[row]
+            caption = (
+                trials.columns.table[column].iloc[row]
+                if column
+                else f"row {row + 1}" + (target and f", target {target}")
+            )
+            samples.append((data_url(buffer.getvalue(), "image/png"), str(caption)))
+    return samples
