@@ -24,20 +24,14 @@ class Progress:
         left = [bars.TaskProgressColumn(), bars.TimeRemainingColumn(), "left"] if total else []
         live = (self._console.is_terminal or self._console.is_jupyter) and not self._console.quiet
         columns = ["{task.description}", bars.BarColumn(), bars.TimeElapsedColumn(), *left]
-        bar = bars.Progress(
-            *columns, console=self._console, transient=True, disable=not live, refresh_per_second=4
-        )  # type: ignore[arg-type]
+        bar = bars.Progress(*columns, console=self._console, transient=True, disable=not live, refresh_per_second=4)  # type: ignore[arg-type]
         task = bar.add_task(name, total=total, completed=done)
         state = bar.tasks[0]
 
         def advance(count: int) -> None:
             tenth = state.percentage // 10
             bar.advance(task, count)
-            if (
-                not live
-                and state.percentage // 10 > tenth
-                and (state.time_remaining or 0) + (state.elapsed or 0) > 10
-            ):
+            if not live and state.percentage // 10 > tenth and (state.time_remaining or 0) + (state.elapsed or 0) > 10:
                 self.say(f"{name}: {state.percentage:.0f}%, about {state.time_remaining or 0:.0f} s left")
 
         bar.start()

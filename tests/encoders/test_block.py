@@ -67,9 +67,7 @@ def test_kernels_in_the_interpreter(shape, ties):
 
 
 @needs_gpu
-@pytest.mark.parametrize(
-    "shape", [(3, 128, 128), (3, 18, 22), (64, 64, 64), (8, 14, 22), (8, 4, 4), (8, 7, 9)]
-)
+@pytest.mark.parametrize("shape", [(3, 128, 128), (3, 18, 22), (64, 64, 64), (8, 14, 22), (8, 4, 4), (8, 7, 9)])
 def test_gpu_path_in_bfloat16(shape):
     # Whole numbers are exact in bfloat16, so both sides pick the same winners and only rounding differs.
     block, images = make_case(*shape, "mixed", ties=True, count=5)

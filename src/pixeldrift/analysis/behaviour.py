@@ -19,9 +19,7 @@ def congruency(trials: pd.DataFrame) -> pd.Series:
     """`congruent`, `incongruent`, or `neutral` where the flanker is none of the targets."""
     target, flanker = trials["target"], trials["flanker"]
     conflict = np.where(flanker.isin(set(target.unique()) - {""}) & (target != ""), "incongruent", "neutral")
-    return pd.Series(
-        np.where((flanker == target) & (target != ""), "congruent", conflict), index=trials.index
-    )
+    return pd.Series(np.where((flanker == target) & (target != ""), "congruent", conflict), index=trials.index)
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:

@@ -10,9 +10,7 @@ from pixeldrift.stimuli.lim_player import Player
 TRIALS = 12_000
 
 
-def demo(
-    out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = False, quiet: bool = False
-) -> Run:
+def demo(out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = False, quiet: bool = False) -> Run:
     """Simulate a Lost in Migration player, fit the default model to the trials, and write the run to `out`."""
     player, progress = Player(), Progress(quiet)
     truth = {"b": player.b, "A": player.A, "t0": player.t0}
@@ -20,9 +18,7 @@ def demo(
     trials = read_trials(player.play(TRIALS, seed=0), task="lim")
     run = fit_trials(trials, Settings(augment=True), None, device, out, overwrite, quiet, truth)
     for name, value in truth.items():
-        estimate, lower, upper = run.parameters.set_index("parameter").loc[
-            name, ["estimate", "lower", "upper"]
-        ]
+        estimate, lower, upper = run.parameters.set_index("parameter").loc[name, ["estimate", "lower", "upper"]]
         progress.say(
             f"{name:>4}: simulated with {value:.3f}, fitted {estimate:.3f} (90% interval {lower:.3f} to {upper:.3f})"
         )

@@ -1,5 +1,7 @@
 """`fit`: from a table to a run."""
 
+import importlib
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -70,9 +72,7 @@ def fit(
     if not isinstance(trials, Trials):
         trials = read_trials(trials, images, **reading)
     elif images is not None or reading:
-        raise InputError(
-            "These trials are already read. Pass images and reading options to read_trials instead."
-        )
+        raise InputError("These trials are already read. Pass images and reading options to read_trials instead.")
     if not isinstance(encoder, nn.Module):
         check_choice("encoder", encoder, [*BUILT_IN, "none"])
     name, module = (CUSTOM, encoder) if isinstance(encoder, nn.Module) else (encoder, None)
@@ -98,13 +98,15 @@ def fit_trials(
     with ExitStack() as stack:
         work = None if out is None else stack.enter_context(folder.claim(Path(out), overwrite))
         stack.enter_context(torch.random.fork_rng(devices=None if chosen.type == "cuda" else []))
+        if out is not None:  # Matplotlib takes seconds to load, which can pass while the fit waits on other things
+            threading.Thread(target=importlib.import_module, args=["pixeldrift.report.page"]).start()
         fitter = Fitter(trials, settings, encoder, chosen, progress)
         progress.say(trials.describe())
         result = fitter.run(work)
         record = _record(result, chosen, time.perf_counter() - started, truth)
 
         def report() -> str:
-            from pixeldrift.report.page import fit_page  # Matplotlib is slow to load
+            from pixeldrift.report.page import fit_page
 
             return fit_page(result, record)
 
@@ -116,9 +118,7 @@ def fit_trials(
     return run
 
 
-def _record(
-    result: Fit, device: torch.device, seconds: float, truth: Mapping[str, float] | None
-) -> dict[str, Any]:
+def _record(result: Fit, device: torch.device, seconds: float, truth: Mapping[str, float] | None) -> dict[str, Any]:
     trials, comparison, spec = result.trials, result.comparison, result.kept.prediction.model.spec
     stimuli = trials.stimuli if spec.canvas else None
     data, model = summarise(comparison.data), summarise(comparison.simulated)
@@ -156,9 +156,5 @@ def _record(
         "model": asdict(spec),
         "parameter_rows": len(result.parameters),
         "images": stimuli
-        and {
-            "folder": stimuli.folder and str(stimuli.folder),
-            "distinct": len(stimuli),
-            "sha256": stimuli.hashes,
-        },
+        and {"folder": stimuli.folder and str(stimuli.folder), "distinct": len(stimuli), "sha256": stimuli.hashes},
     }

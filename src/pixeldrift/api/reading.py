@@ -89,9 +89,7 @@ def load_table(source: Table, task: str | None) -> tuple[Columns, Path | None]:
     return Columns(name, table), art
 
 
-def find_stimuli(
-    columns: Columns, options: ReadOptions, frame: pd.DataFrame, images: Images | None
-) -> Stimuli | None:
+def find_stimuli(columns: Columns, options: ReadOptions, frame: pd.DataFrame, images: Images | None) -> Stimuli | None:
     shown, needed = frame["shown"].to_numpy(), (frame["reason"] == "").to_numpy()
     folder = Path(images) if isinstance(images, str | os.PathLike) else None
     if options.task:

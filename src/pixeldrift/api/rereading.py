@@ -45,52 +45,35 @@ def read_for_run(
         columns.require("participant", "The run has several people, so each row must name one.")
     windows = {person: tuple(window) for person, window in record["data"]["rt_windows"].items()}
     frame = exclude_by_rt(frame, windows, options.max_trials)
-    for column, known in [
-        ("participant", people),
-        ("response", ["", *spec.labels]),
-        ("target", ["", *spec.labels]),
-    ]:
+    for column, known in [("participant", people), ("response", ["", *spec.labels]), ("target", ["", *spec.labels])]:
         if unknown := set(frame[column][frame["reason"] == ""]) - set(known):
             raise InputError(
                 f"{columns.name}: the run has no {column} {listing(sorted(unknown))}; it knows "
                 f"{listing(filter(None, known))}. Leave those rows out with --where, or fit them too."
             )
     if spec.matched:
-        columns.require(
-            options.target or "target", "This run's drifts depend on which response is the target."
-        )
+        columns.require(options.target or "target", "This run's drifts depend on which response is the target.")
     if not fitted and not columns.find("split"):
         frame["split"] = np.where(frame["reason"] == "", "new", "excluded")
     if spec.canvas:
         if images is not None or stimuli is None or given:
-            stimuli = find_stimuli(
-                columns, options, frame, record["images"]["folder"] if images is None else images
-            )
+            stimuli = find_stimuli(columns, options, frame, record["images"]["folder"] if images is None else images)
         _check_stimuli(stimuli, record["images"], spec.canvas.extent)
     return Trials(columns, replace(options, rt_range=None), frame, tuple(spec.labels), windows, stimuli)
 
 
 def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> dict[str, Any]:
     """The run's options, less those about columns, keys and people that this table does not have."""
-    options = {
-        **stored,
-        **{role: None for role in COLUMN_ROLES if stored[role] and not columns.find(stored[role])},
-    }
+    options = {**stored, **{role: None for role in COLUMN_ROLES if stored[role] and not columns.find(stored[role])}}
     if options["rt"] != stored["rt"]:
         options["rt_unit"] = None
-    options["where"] = [
-        condition for condition in stored["where"] if columns.find(parse_condition(condition)[0])
-    ]
+    options["where"] = [condition for condition in stored["where"] if columns.find(parse_condition(condition)[0])]
 
     def values(role: str) -> set[str]:
         column = columns.find(options[role] or role)
         return set(columns.labels(column)) - {""} if column else set()
 
-    maps = {
-        person: keys
-        for person, keys in stored["response_map"].items()
-        if person in {"", *values("participant")}
-    }
+    maps = {person: keys for person, keys in stored["response_map"].items() if person in {"", *values("participant")}}
     pressed, keys = values("response"), {key for keys in maps.values() for key in keys}
     options["response_map"] = maps if pressed & keys or pressed - set(spec.labels) else {}
     return options
@@ -99,9 +82,7 @@ def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> d
 def _check_stimuli(stimuli: Stimuli | None, recorded: dict[str, Any], extent: int) -> None:
     if stimuli is None:
         raise InputError("This run was fitted to an array of images, so pass the table's images too.")
-    if changed := [
-        name for name, digest in stimuli.hashes.items() if recorded["sha256"].get(name, digest) != digest
-    ]:
+    if changed := [name for name, digest in stimuli.hashes.items() if recorded["sha256"].get(name, digest) != digest]:
         raise InputError(
             f"{stimuli.folder or 'The task'}: {listing(changed)} changed since the run was fitted. Point --images at "
             "the originals, or give changed images new names."

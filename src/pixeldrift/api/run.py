@@ -94,9 +94,7 @@ class Run:
 
     def _write(self, path: Path, work: Path) -> None:
         folder.write_run(
-            path,
-            work,
-            folder.Contents(self.record, self._model.weights(), self._parameters, self._trials, self.report),
+            path, work, folder.Contents(self.record, self._model.weights(), self._parameters, self._trials, self.report)
         )
         self.path = path
 
@@ -144,26 +142,17 @@ class Run:
         prediction = self._prediction(read, device, quiet)
         drawn = prediction.simulate(repeats, seed)
         drawn.index += len(read) * np.arange(repeats).repeat(len(prediction.rows))
-        real = {column_for(read.columns, read.options, role) for role in ("rt", "response")} | {
-            "rt",
-            "response",
-        }
+        real = {column_for(read.columns, read.options, role) for role in ("rt", "response")} | {"rt", "response"}
         real.add(read.options.correct and read.columns.require(read.options.correct))
         table = pd.concat(
-            [read.columns.table.drop(columns=list(real - {None}), errors="ignore")] * repeats,
-            ignore_index=True,
+            [read.columns.table.drop(columns=list(real - {None}), errors="ignore")] * repeats, ignore_index=True
         )
         if repeats > 1:
             table = beside(table, pd.DataFrame({"repeat": np.arange(1, repeats + 1).repeat(len(read))}))
         return _deliver(table.join(drawn), out)
 
     def activations(
-        self,
-        trials: Trials | Table,
-        images: Images | None = None,
-        *,
-        device: str = "auto",
-        **reading: Unpack[Reading],
+        self, trials: Trials | Table, images: Images | None = None, *, device: str = "auto", **reading: Unpack[Reading]
     ) -> Activations:
         """Each layer's activity after its nonlinearity, as each channel's maximum over space.
 
@@ -177,17 +166,12 @@ class Run:
         assert feed is not None
         assert read.stimuli is not None
         layers = layer_reader(network.encoder, feed.device)
-        parts = [
-            layers(batch) for batch in feed.inputs(np.arange(len(feed.store)), network.chunk(feed.device))
-        ]
+        parts = [layers(batch) for batch in feed.inputs(np.arange(len(feed.store)), network.chunk(feed.device))]
         rows = np.flatnonzero(read.stimuli.index >= 0)
         values = {
-            name: torch.cat([part[name] for part in parts]).numpy()[read.stimuli.index[rows]]
-            for name in parts[0]
+            name: torch.cat([part[name] for part in parts]).numpy()[read.stimuli.index[rows]] for name in parts[0]
         }
-        return Activations(
-            values, typed(beside(read.columns.table, read.frame[["split", "reason"]])).iloc[rows]
-        )
+        return Activations(values, typed(beside(read.columns.table, read.frame[["split", "reason"]])).iloc[rows])
 
     def _feed(self, trials: Trials, device: torch.device, progress: Progress) -> Feed | None:
         canvas = self._model.spec.canvas
@@ -229,20 +213,14 @@ def load(path: Place, encoder: nn.Module | None = None) -> Run:
     contents = folder.read_run(Path(path))
     spec = Spec.from_json(contents.record["model"])
     if (spec.encoder == CUSTOM) != (encoder is not None):
-        fix = (
-            "In Python, pass it again: pixeldrift.load(path, encoder=module)."
-            if encoder is None
-            else "Pass none."
-        )
+        fix = "In Python, pass it again: pixeldrift.load(path, encoder=module)." if encoder is None else "Pass none."
         raise InputError(f"{path}: was fitted with the {spec.encoder} encoder. {fix}")
     with torch.random.fork_rng(devices=[]):
         model = Model(spec, encoder)
     try:
         model.load_state_dict(contents.weights)
     except RuntimeError as error:
-        raise InputError(
-            f"{path}: its weights do not fit this encoder. {' '.join(str(error).split())}"
-        ) from error
+        raise InputError(f"{path}: its weights do not fit this encoder. {' '.join(str(error).split())}") from error
     model.place(CPU)
     run = Run(model, contents.record, contents.parameters, contents.trials, lambda: contents.report)
     run.path = Path(path)

@@ -20,9 +20,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Fit models that turn each stimulus image into a choice and a response time."""
 
@@ -61,22 +59,16 @@ def fit(
     recipe: Annotated[str, typer.Option(metavar="fast|paper", help="The training schedule.")] = "fast",
     vary: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="drift=COLUMN", help="Let drift depend on a column, A:B or cat(COLUMN). Repeat to add."
-        ),
+        typer.Option(metavar="drift=COLUMN", help="Let drift depend on a column, A:B or cat(COLUMN). Repeat to add."),
     ] = None,
     image_size: Annotated[
         int, typer.Option(metavar="PIXELS", help="The side of the square that the encoder sees.")
     ] = 128,
-    background: Annotated[
-        str, typer.Option(metavar="COLOUR", help="Shows through and around images.")
-    ] = "gray",
+    background: Annotated[str, typer.Option(metavar="COLOUR", help="Shows through and around images.")] = "gray",
     augment: Annotated[
         bool | None, typer.Option(help="Move training images at random. By default only a built-in task's.")
     ] = None,
-    pretrained: Annotated[
-        bool, typer.Option(help="Start the paper's encoder from two VGG-16 layers.")
-    ] = True,
+    pretrained: Annotated[bool, typer.Option(help="Start the paper's encoder from two VGG-16 layers.")] = True,
     epochs: Annotated[
         int | None, typer.Option(metavar="N", help="The length of training, instead of the recipe's.")
     ] = None,
@@ -94,12 +86,7 @@ def fit(
 @app.command()
 @reads_trials("task", "rt_range")
 def predict(
-    run: RunFolder,
-    trials: TrialsFile,
-    out: CsvFile,
-    device: Device = "auto",
-    quiet: Quiet = False,
-    **reading: Any,
+    run: RunFolder, trials: TrialsFile, out: CsvFile, device: Device = "auto", quiet: Quiet = False, **reading: Any
 ) -> None:
     """Add each trial's drifts, choice probabilities and log-likelihood to a table."""
     table = pxd.predict(run, trials, out=out, device=device, quiet=quiet, **reading)
@@ -119,7 +106,5 @@ def simulate(
     **reading: Any,
 ) -> None:
     """Write a table's rows with simulated responses and RTs."""
-    table = pxd.simulate(
-        run, trials, out=out, repeats=repeats, seed=seed, device=device, quiet=quiet, **reading
-    )
+    table = pxd.simulate(run, trials, out=out, repeats=repeats, seed=seed, device=device, quiet=quiet, **reading)
     typer.echo(f"Wrote {len(table):,} simulated rows to {out}")

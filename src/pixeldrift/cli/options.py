@@ -25,16 +25,8 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "distractor": (str, "COLUMN", "The column of distracting responses, if it is not 'flanker'."),
     "correct": (str, "COLUMN", "Rebuild a two-choice response from the target and this column of 1 and 0."),
     "rt_unit": (str, "s|ms", "The unit of the response times, if it is not seconds."),
-    "rt_range": (
-        str,
-        "LO,HI",
-        "The RTs to model, in seconds. By default 0.1 s to the slowest plausible one.",
-    ),
-    "where": (
-        list[str],
-        "COLUMN=VALUE",
-        "Keep only these rows. Also !=, <, >, <= and >=. Repeat to combine.",
-    ),
+    "rt_range": (str, "LO,HI", "The RTs to model, in seconds. By default 0.1 s to the slowest plausible one."),
+    "where": (list[str], "COLUMN=VALUE", "Keep only these rows. Also !=, <, >, <= and >=. Repeat to combine."),
     "response_map": (
         list[str],
         "KEY=LABEL,...",
@@ -56,9 +48,7 @@ def reads_trials(*without: str) -> Callable[[Callable[..., None]], Callable[...,
                 option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the table")
                 annotation = Annotated[kind | None, option]
                 parameters.append(
-                    inspect.Parameter(
-                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-                    )
+                    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
                 )
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         return command

@@ -41,9 +41,7 @@ class Stimuli(ABC):
         self.index[rows] = pd.factorize(keys)[0]
         self.first_rows = np.flatnonzero(rows)[np.unique(self.index[rows], return_index=True)[1]]
         if len(self) > MOST_IMAGES:
-            raise InputError(
-                f"The table has {len(self):,} different images, and the limit is {MOST_IMAGES:,}."
-            )
+            raise InputError(f"The table has {len(self):,} different images, and the limit is {MOST_IMAGES:,}.")
 
     def __len__(self) -> int:
         return len(self.first_rows)
@@ -59,14 +57,10 @@ class FolderImages(Stimuli):
 
     def __init__(self, folder: Path, columns: Columns, column: str, shown: Mask, needed: Mask) -> None:
         if not folder.is_dir():
-            raise InputError(
-                f"{folder}: is not a folder. Pass the folder that holds the images with --images."
-            )
+            raise InputError(f"{folder}: is not a folder. Pass the folder that holds the images with --images.")
         self.folder = self._root = folder.resolve()
         self._names = pd.Series(columns.labels(column), dtype=object).str.replace("\\", "/").to_numpy(object)
-        columns.refuse(
-            column, needed & (self._names == ""), "is empty", "Name each trial's image, or use --where."
-        )
+        columns.refuse(column, needed & (self._names == ""), "is empty", "Name each trial's image, or use --where.")
         rows = shown & (self._names != "")
         names = pd.unique(self._names[rows])
 
@@ -76,11 +70,7 @@ class FolderImages(Stimuli):
         outside = [name for name in names if Path(name).anchor or ".." in PurePosixPath(name).parts]
         refuse(outside, "points outside the image folder", "Use paths under --images.")
         missing = [name for name in names if not (folder / name).is_file()]
-        refuse(
-            missing,
-            f"names a file that is not in {folder}",
-            "Check --images, the spelling and the extension.",
-        )
+        refuse(missing, f"names a file that is not in {folder}", "Check --images, the spelling and the extension.")
         self.hashes = {name: _digest((folder / name).read_bytes()) for name in names}
         super().__init__(rows, pd.Series(self._names[rows]).map(self.hashes).to_numpy())
         self.extent = 1
@@ -119,9 +109,7 @@ class ArrayImages(Stimuli):
         self.extent = max(max(self._images[position].shape[:2]) for position in used)
 
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
-        return np.stack(
-            [canvas.place(array_picture(self._images[position])) for position in self._position[rows]]
-        )
+        return np.stack([canvas.place(array_picture(self._images[position])) for position in self._position[rows]])
 
 
 def _checked(images: Any) -> list[NDArray[Any]]:
@@ -129,12 +117,7 @@ def _checked(images: Any) -> list[NDArray[Any]]:
     for place, array in enumerate(arrays):
         if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] <= 4:
             arrays[place] = array = array.transpose(1, 2, 0)
-        if (
-            array.ndim not in (2, 3)
-            or array.shape[2:] > (4,)
-            or array.size == 0
-            or array.dtype.kind not in "buif"
-        ):
+        if array.ndim not in (2, 3) or array.shape[2:] > (4,) or array.size == 0 or array.dtype.kind not in "buif":
             raise InputError(
                 f"images[{place}] has shape {array.shape} and type {array.dtype}. Each image must be numbers of "
                 "shape (height, width) or (height, width, channels), with up to 4 channels."

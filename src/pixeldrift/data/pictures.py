@@ -20,9 +20,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
         with Image.open(path) as picture:
             yield picture
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path}: cannot be read as an image ({error}). Save it again as PNG or JPEG."
-        ) from error
+        raise InputError(f"{path}: cannot be read as an image ({error}). Save it again as PNG or JPEG.") from error
 
 
 def open_picture(path: Path) -> Image.Image:
@@ -62,9 +60,7 @@ class Canvas:
     def place(self, picture: Image.Image) -> NDArray[np.uint8]:
         """The picture as a (size, size, 3) array."""
         if picture.mode == "RGBA":
-            picture = Image.alpha_composite(
-                Image.new("RGBA", picture.size, self.background), picture
-            ).convert("RGB")
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, self.background), picture).convert("RGB")
         if picture.width != picture.height or picture.width != self.extent:
             # Padding before scaling keeps size differences that are finer than one output pixel.
             padded = Image.new("RGB", (self.extent, self.extent), self.background)

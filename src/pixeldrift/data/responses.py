@@ -10,7 +10,7 @@ import pandas as pd
 
 from pixeldrift.data.columns import Columns, Labels, Mask, as_label
 from pixeldrift.data.tables import read_table
-from pixeldrift.errors import InputError, listing
+from pixeldrift.errors import InputError, counted, listing
 
 ResponseMap = dict[str, dict[str, str]]
 """Participant, then key, to label. The participant "" stands for everyone who is not named."""
@@ -46,9 +46,7 @@ def parse_response_map(value: str | Path | Sequence[str] | Mapping[Any, Any]) ->
     return dict(maps)
 
 
-def apply_response_map(
-    columns: Columns, keys: Labels, people: Labels, rows: Mask, maps: ResponseMap
-) -> Labels:
+def apply_response_map(columns: Columns, keys: Labels, people: Labels, rows: Mask, maps: ResponseMap) -> Labels:
     """The label of each key; empty where the map does not have the key."""
     labels = np.full(len(keys), "", dtype=object)
     for person, places in pd.Series(keys).groupby(people).indices.items():
@@ -78,9 +76,7 @@ def rebuild_responses(columns: Columns, correct: str, targets: Labels, rows: Mas
     scores = pd.Series(columns.labels(correct), dtype=object).str.lower()
     right, wrong = scores.isin(_RIGHT).to_numpy(), scores.isin(_WRONG).to_numpy()
     unread = rows & ~right & ~wrong & (scores != "").to_numpy()
-    columns.refuse(
-        correct, unread, "is neither right nor wrong", "Use 1 and 0, and an empty cell for an omission."
-    )
+    columns.refuse(correct, unread, "is neither right nor wrong", "Use 1 and 0, and an empty cell for an omission.")
     other = np.where(targets == choices[0], choices[1], choices[0]).astype(object)
     return np.where(right, targets, np.where(wrong & (targets != ""), other, ""))
 
@@ -98,8 +94,9 @@ def response_labels(name: str, responses: Labels, targets: Labels) -> tuple[str,
         )
     wanted = set(targets) - {""}
     if unmatched := wanted - set(labels):
+        rows = counted(int(np.isin(targets, list(unmatched)).sum()), "row")
         raise InputError(
-            f"{name}: the targets {listing(sorted(unmatched))} ({np.isin(targets, list(unmatched)).sum():,} rows) match "
+            f"{name}: the targets {listing(sorted(unmatched))} ({rows}) match "
             f"no response; the responses are {listing(labels, 8)}. Turn keys into labels with --response-map."
         )
     for label in set(labels) - wanted:

@@ -16,9 +16,7 @@ def parse_condition(condition: str) -> tuple[str, str, str]:
     """Split a condition into its column, relation and value."""
     match = _CONDITION.fullmatch(condition)
     if not match:
-        raise InputError(
-            f"--where '{condition}' is not COLUMN=VALUE. The relations are =, !=, <, >, <= and >=."
-        )
+        raise InputError(f"--where '{condition}' is not COLUMN=VALUE. The relations are =, !=, <, >, <= and >=.")
     return match[1], match[2], match[3]
 
 

@@ -27,9 +27,7 @@ class ImageStore:
         pixels: All of the images, or None if they are on disk.
     """
 
-    def __init__(
-        self, stimuli: Stimuli, canvas: Canvas, advance: Callable[[int], None] = lambda count: None
-    ) -> None:
+    def __init__(self, stimuli: Stimuli, canvas: Canvas, advance: Callable[[int], None] = lambda count: None) -> None:
         self.shape = (len(stimuli), canvas.size, canvas.size, 3)
         self._image_bytes = 3 * canvas.size**2
         self.pixels: NDArray[np.uint8] | None = None

@@ -34,8 +34,7 @@ class Term:
     def names(self) -> list[str]:
         """A name for each design column, such as `cue=left` or `cue=left:contrast`."""
         return [
-            ":".join([*map("=".join, zip(self.categories, cell, strict=True)), *self.slopes])
-            for cell in self.cells
+            ":".join([*map("=".join, zip(self.categories, cell, strict=True)), *self.slopes]) for cell in self.cells
         ]
 
     def design(self, columns: Columns, needed: Mask) -> NDArray[np.float64]:
@@ -83,9 +82,7 @@ def parse_terms(vary: Sequence[str], columns: Columns, fitted: Mask) -> tuple[Te
 def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
     parameter, _, formula = (part.strip() for part in option.partition("="))
     if parameter != "drift" or not formula:
-        raise InputError(
-            f"--vary '{option}' is not drift=COLUMN. Drift is the parameter that can vary by condition."
-        )
+        raise InputError(f"--vary '{option}' is not drift=COLUMN. Drift is the parameter that can vary by condition.")
     categories, slopes = [], []
     for factor in map(str.strip, formula.split(":")):
         forced = _CATEGORY.fullmatch(factor)
@@ -95,16 +92,12 @@ def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
             continue
         numbers, text = columns.parse(column)
         if 0 < len(set(columns.labels(column)[fitted & text])) < len(np.unique(numbers[fitted & ~text])) / 2:
-            columns.refuse(
-                column, fitted & text, "has text among its numbers", f"Correct it, or use cat({column})."
-            )
+            columns.refuse(column, fitted & text, "has text among its numbers", f"Correct it, or use cat({column}).")
         (categories if text[fitted].any() else slopes).append(column)
     found, product = _read(columns, categories, slopes, fitted)
     cells = sorted({found[row] for row in np.flatnonzero(fitted)}, key=natural_order)
     if len(cells) == 1 and np.ptp(product[fitted]) == 0:
-        raise InputError(
-            f"{columns.name}: '{formula}' is the same on every fitted trial, so drift cannot vary by it."
-        )
+        raise InputError(f"{columns.name}: '{formula}' is the same on every fitted trial, so drift cannot vary by it.")
     # Only a lone slope is centred: the intercept absorbs that, whereas it would change a crossed term.
     centre = float(product[fitted].mean()) if len(slopes) == 1 and not categories else 0.0
     scale = float(np.sqrt(np.mean((product[fitted] - centre) ** 2))) or 1.0

@@ -63,9 +63,7 @@ class Trials:
         text = f"{len(kept):,} of {counted(len(self), 'trial')} are modelled, from {people}."
         if self.windows:
             lows, highs = zip(*self.windows.values(), strict=True)
-            low, high = (
-                " to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs)
-            )
+            low, high = (" to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs))
             shared = len(set(self.windows.values())) == 1
             text += (
                 f" The RT window is {low} to {high} s."
@@ -105,9 +103,7 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
         keys = rebuild_responses(columns, options.correct, targets, selected)
         keys[np.isnan(rt) & bool(rt_column)] = ""  # a timeout is usually scored as wrong
     elif rt_column:
-        columns.require(
-            options.response or "response", "Name the column of choices with --response, or use --correct."
-        )
+        columns.require(options.response or "response", "Name the column of choices with --response, or use --correct.")
         keys[(keys == "None") & ~(rt > 0)] = ""
     answered = selected & (keys != "")
     responses = keys
@@ -129,12 +125,7 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
         (split == "excluded", "marked as excluded"),
     ]:
         reason[excluded & (reason == "")] = why
-    standard = {
-        "participant": people,
-        "response": responses,
-        "target": targets,
-        "flanker": labels("distractor"),
-    }
+    standard = {"participant": people, "response": responses, "target": targets, "flanker": labels("distractor")}
     frame = pd.DataFrame(
         {**standard, "split": np.where(reason == "", split, "excluded"), "reason": reason}, dtype=object
     )
@@ -167,9 +158,7 @@ def _splits(columns: Columns, people: Labels, rows: Mask) -> Labels:
         return drawn
     given: Labels = pd.Series(columns.labels(column), dtype=object).str.lower().to_numpy(object)
     unknown = rows & ~np.isin(given, [*SPLITS, "excluded"])
-    columns.refuse(
-        column, unknown, "is not train, validation, test or excluded", "Correct it, or rename the column."
-    )
+    columns.refuse(column, unknown, "is not train, validation, test or excluded", "Correct it, or rename the column.")
     if not (given[rows] == "validation").any():  # training needs some trials to tell it when to stop
         return np.where((given == "train") & (drawn == "validation"), drawn, given)
     return given

@@ -46,13 +46,9 @@ class DecisionModel(ABC):
         """Log probability of no response by `rt`."""
 
     @abstractmethod
-    def choice_probabilities(
-        self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters
-    ) -> Tensor:
+    def choice_probabilities(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         """Probability (..., K) of each response, given that the RT is between `low` and `high`."""
 
     @abstractmethod
-    def sample(
-        self, drift: Tensor, parameters: Parameters, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
+    def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Draw (rt, response). A trial that never ends has an infinite RT."""

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from pixeldrift.decision.base import DecisionModel, Parameters
 from pixeldrift.decision.normal import log_difference, log_mean_cdf, log_mean_moment
+from pixeldrift.decision.overlap import overlapped
 
 # Shorter decision times are treated as this one, whose density is already far below the smallest float.
 _SHORTEST = 1e-6
@@ -70,16 +71,17 @@ class LBA(DecisionModel):
     def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         time, middle, width = _needed_rates(rt, parameters)
         won = response[..., None] == torch.arange(drift.shape[-1], device=drift.device)
-        winner = self._log_finishing(time, middle, width, (drift * won).sum(-1, keepdim=True))
-        return winner[..., 0] + self._log_unfinished(middle, width, drift).masked_fill(won, 0).sum(-1)
+        winner, losers = overlapped(
+            lambda: self._log_finishing(time, middle, width, (drift * won).sum(-1, keepdim=True))[..., 0],
+            lambda: self._log_unfinished(middle, width, drift).masked_fill(won, 0).sum(-1),
+        )
+        return winner + losers
 
     def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         _, middle, width = _needed_rates(rt, parameters)
         return self._log_unfinished(middle, width, drift).sum(-1)
 
-    def choice_probabilities(
-        self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters
-    ) -> Tensor:
+    def choice_probabilities(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         # Gauss-Legendre quadrature in log decision time, from when a rate 6 SD above the best could finish.
         t0 = parameters["t0"]
         earliest = (parameters["b"] - parameters["A"]) / (drift.amax(-1).clamp_min(0) + 6)
@@ -89,14 +91,10 @@ class LBA(DecisionModel):
         nodes, weights = (drift.new_tensor(values).view(shape) for values in (_NODES, _WEIGHTS))
         time, middle, width = _needed_rates(t0 + first * (last / first) ** ((nodes + 1) / 2), parameters)
         unfinished = self._log_unfinished(middle, width, drift)
-        density = (
-            self._log_finishing(time, middle, width, drift) + unfinished.sum(-1, keepdim=True) - unfinished
-        )
+        density = self._log_finishing(time, middle, width, drift) + unfinished.sum(-1, keepdim=True) - unfinished
         return (density + (time * weights[..., None]).log()).logsumexp(0).softmax(-1)
 
-    def sample(
-        self, drift: Tensor, parameters: Parameters, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
+    def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         b, start_range = parameters["b"][..., None], parameters["A"][..., None]
         start = start_range * torch.empty_like(drift).uniform_(generator=generator)
         if self.truncated:

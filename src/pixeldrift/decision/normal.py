@@ -15,6 +15,7 @@ TINY = 1e-300
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 # Below this width a difference of the two edges loses more digits than widening the interval does.
 _NARROWEST = 1e-6
+_SERIES_FROM = 36.0  # the tail underflows soon after this, and the series is exact to 14 digits
 
 
 class _Edges(NamedTuple):
@@ -30,20 +31,29 @@ class _Edges(NamedTuple):
     log_scale: Tensor
 
 
+def _mills_ratio(z: Tensor) -> Tensor:
+    """The normal's upper tail over its density, for z >= 0.
+
+    PyTorch's erfcx gives the same, but a GPU takes ten seconds to compile it.
+    """
+    x = z.clamp_max(_SERIES_FROM).mul_(math.sqrt(0.5))
+    direct = x.erfc().mul_(x.square_().exp_()).mul_(math.sqrt(math.pi / 2))
+    u = z.pow(-2)
+    series = (u * -945).add_(105).mul_(u).sub_(15).mul_(u).add_(3).mul_(u).sub_(1).mul_(u).add_(1).div_(z)
+    return torch.where(z < _SERIES_FROM, direct, series)
+
+
 def _edges(middle: Tensor, width: Tensor) -> _Edges:
     distance = middle.abs()
     near, far = torch.add(distance, width, alpha=-0.5), torch.add(distance, width, alpha=0.5)
     # Only an interval that straddles zero has a negative near edge, and it needs no scaling.
     log_scale = near.clamp_min(0).square_().mul_(-0.5).sub_(_LOG_ROOT_TAU)
     log_near = near.clamp_max(0).square_().mul_(-0.5)
-    density_far = torch.addcmul(log_near, distance, width, value=-1).clamp_min_(-300).exp_()
-    density_near = log_near.clamp_min_(-300).exp_()
-    mills = math.sqrt(math.pi / 2)
-    tail_near = torch.special.erfcx(near.abs().mul_(math.sqrt(0.5))).mul_(density_near).mul_(mills)
+    density = torch.stack([log_near, torch.addcmul(log_near, distance, width, value=-1)]).clamp_min_(-300).exp_()
+    tail_near, tail_far = _mills_ratio(torch.stack([near, far]).abs_()).mul_(density)
     tail_near = torch.where(near < 0, math.sqrt(math.tau) - tail_near, tail_near)
-    tail_far = torch.special.erfcx(far * math.sqrt(0.5)).mul_(density_far).mul_(mills)
     side = torch.ones_like(middle).copysign_(middle)
-    return _Edges(side, near, far, density_near, density_far, tail_near, tail_far, log_scale)
+    return _Edges(side, near, far, density[0], density[1], tail_near, tail_far, log_scale)
 
 
 class _LogMeanCdf(torch.autograd.Function):

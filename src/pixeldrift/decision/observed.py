@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pixeldrift.decision.base import DecisionModel, Parameters
 from pixeldrift.decision.normal import log_difference
+from pixeldrift.decision.overlap import overlapped
 
 _REJECTION_ROUNDS = 20
 
@@ -42,9 +43,11 @@ class Observed:
 
     def log_density(self, rt: Tensor, response: Tensor) -> Tensor:
         """Log density per second of trials that lie inside the window."""
-        decided = self.model.log_density(rt, response, self.drift, self.parameters) - self.log_mass()
+        mass, joint = overlapped(
+            self.log_mass, lambda: self.model.log_density(rt, response, self.drift, self.parameters)
+        )
         guessed = self.lapse / ((self.high - self.low) * self.drift.shape[-1])
-        return torch.logaddexp(torch.log1p(-self.lapse) + decided, guessed.log())
+        return torch.logaddexp(torch.log1p(-self.lapse) + joint - mass, guessed.log())
 
     def choice_probabilities(self) -> Tensor:
         """Probability (..., K) of each response."""
@@ -59,9 +62,7 @@ class Observed:
             return values.expand(len(self.drift))[rows]
 
         parameters = {name: pick(values) for name, values in self.parameters.items()}
-        return Observed(
-            self.model, self.drift[rows], parameters, *map(pick, (self.lapse, self.low, self.high))
-        )
+        return Observed(self.model, self.drift[rows], parameters, *map(pick, (self.lapse, self.low, self.high)))
 
     def sample(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Draw (rt, response) once per trial. `drift` must be (trials, K)."""

@@ -25,20 +25,11 @@ class Block(nn.Module):
         self.plain = False
 
     def forward(self, images: Tensor) -> Tensor:
-        on_cpu = images.device.type == "cpu"
-        if not self.plain and on_cpu:
-            result: Tensor = _PoolThenNorm.apply(
-                self.relu(self.conv(images)), self.norm.weight, self.norm.bias, self.norm.eps
-            )
+        if not self.plain and images.device.type == "cpu":
+            result: Tensor = _AfterConvolution.apply(self.conv(images), self.norm.weight, self.norm.bias, self.norm.eps)
             return result
         even = images.shape[2] % 2 == images.shape[3] % 2 == 0
-        if (
-            not self.plain
-            and even
-            and images.is_cuda
-            and torch.is_autocast_enabled("cuda")
-            and kernels_work()
-        ):
+        if not self.plain and even and images.is_cuda and torch.is_autocast_enabled("cuda") and kernels_work():
             from pixeldrift.encoders.fused import fused_block
 
             return fused_block(images, self.conv, self.norm, torch.get_autocast_dtype("cuda"))
@@ -53,9 +44,7 @@ def kernels_work() -> bool:
 
         driver.active.get_current_target()
     except Exception as error:  # Triton raises no one type for a missing compiler or header
-        warnings.warn(
-            f"Triton cannot run here ({error}), so the paper encoder takes its slower path.", stacklevel=1
-        )
+        warnings.warn(f"Triton cannot run here ({error}), so the paper encoder takes its slower path.", stacklevel=1)
         return False
     return True
 
@@ -65,13 +54,13 @@ def _rows(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-class _PoolThenNorm(torch.autograd.Function):
+class _AfterConvolution(torch.autograd.Function):
+    """ReLU, norm and pooling on a CPU, where time goes on memory. It rectifies its input in place."""
+
     @staticmethod
-    def forward(ctx: Any, rectified: Tensor, scale: Tensor, shift: Tensor, eps: float) -> Tensor:
-        moments = [
-            torch.batch_norm_update_stats(image[None], None, None, 0.0)
-            for image in _rows(rectified).mT.unflatten(2, rectified.shape[2:])
-        ]
+    def forward(ctx: Any, convolved: Tensor, scale: Tensor, shift: Tensor, eps: float) -> Tensor:
+        rectified = convolved.relu_()  # a convolution's gradient does not need its output
+        moments = [torch.batch_norm_update_stats(image, None, None, 0.0) for image in rectified.split(1)]
         mean, variance = (torch.stack(values)[..., None, None] for values in zip(*moments, strict=True))
         inverse = (variance + eps).rsqrt()
         if (scale > 0).all():
@@ -85,19 +74,16 @@ class _PoolThenNorm(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        rectified, winner, normalised, mean, inverse, scale = ctx.saved_tensors
-        mean, inverse, upstream = _rows(mean), _rows(inverse), _rows(upstream)
+        *maps, scale = ctx.saved_tensors
+        rectified, winner, normalised, mean, inverse, upstream = map(_rows, (*maps, upstream))
         by_shift = upstream.sum(1, keepdim=True)
-        by_scale = (upstream * _rows(normalised)).sum(1, keepdim=True)
+        by_scale = (upstream * normalised).sum(1, keepdim=True)
         # Through the mean and the variance, every pixel gets a gradient that is linear in its own value.
         gain = scale * inverse
-        share = -gain / (rectified.shape[2] * rectified.shape[3])
+        share = -gain / rectified.shape[1]
         slope = share * inverse * by_scale
-        gradient = torch.addcmul(share * by_shift - slope * mean, _rows(rectified), slope)
-        gradient.scatter_add_(1, _rows(winner), upstream * gain)
-        return (
-            gradient.unflatten(1, rectified.shape[2:]).permute(0, 3, 1, 2),
-            by_scale.sum((0, 1)),
-            by_shift.sum((0, 1)),
-            None,
-        )
+        gradient = torch.addcmul(share * by_shift - slope * mean, rectified, slope)
+        gradient.scatter_add_(1, winner, upstream * gain)
+        torch.ops.aten.threshold_backward.grad_input(gradient, rectified, 0, grad_input=gradient)
+        by_input = gradient.unflatten(1, maps[0].shape[2:]).permute(0, 3, 1, 2)
+        return by_input, by_scale.sum((0, 1)), by_shift.sum((0, 1)), None

@@ -17,15 +17,11 @@ TILES = {
 }
 
 
-def _launch(
-    name: str, stem: bool, source: Tensor, *tensors: Tensor, shape: torch.Size, **constants: float
-) -> None:
+def _launch(name: str, stem: bool, source: Tensor, *tensors: Tensor, shape: torch.Size, **constants: float) -> None:
     count, down, across, channels = shape
     tile = TILES[name, stem]
     kernel = getattr(kernels, name)[channels // tile["CHANNELS"], count]
-    kernel(
-        source, *tensors, source[0].numel(), down * across, across, channels, STEM=stem, **constants, **tile
-    )
+    kernel(source, *tensors, source[0].numel(), down * across, across, channels, STEM=stem, **constants, **tile)
 
 
 class _Block(torch.autograd.Function):
@@ -33,13 +29,7 @@ class _Block(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any,
-        source: Tensor,
-        weight: Tensor | None,
-        bias: Tensor,
-        scale: Tensor,
-        shift: Tensor,
-        eps: float,
+        ctx: Any, source: Tensor, weight: Tensor | None, bias: Tensor, scale: Tensor, shift: Tensor, eps: float
     ) -> Tensor:
         ctx.stem = weight is not None
         weight = bias if weight is None else weight.contiguous()

@@ -23,11 +23,7 @@ def count_features(encoder: nn.Module, size: int) -> int:
             f"The encoder failed on a test image: {error}. {contract} Change its first layer, or set image_size."
         ) from error
     if not isinstance(features, Tensor) or features.ndim < 2 or len(features) != 2:
-        found = (
-            f"shape {tuple(features.shape)}"
-            if isinstance(features, Tensor)
-            else f"a {type(features).__name__}"
-        )
+        found = f"shape {tuple(features.shape)}" if isinstance(features, Tensor) else f"a {type(features).__name__}"
         raise InputError(f"The encoder returned {found} for 2 images. {contract}")
     return features[0].numel()
 
@@ -50,9 +46,7 @@ def layer_reader(encoder: nn.Module, device: torch.device) -> Callable[[Tensor],
         if isinstance(module, Block):
             module.plain = True
         if isinstance(module, _NONLINEARITIES):
-            module.register_forward_hook(
-                lambda _m, _i, output, name=name: keep(name.removesuffix(".relu"), output)
-            )
+            module.register_forward_hook(lambda _m, _i, output, name=name: keep(name.removesuffix(".relu"), output))
 
     @torch.no_grad()
     def read(images: Tensor) -> dict[str, Tensor]:

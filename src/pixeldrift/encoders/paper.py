@@ -23,9 +23,7 @@ def paper_encoder(size: int) -> nn.Sequential:
     for number, (inputs, outputs) in enumerate(zip((3, *_CHANNELS), _CHANNELS, strict=False), 1):
         layers[f"conv{number}"] = Block(inputs, outputs)
     layers["flatten"] = nn.Flatten()
-    layers["fc1"] = nn.Sequential(
-        OrderedDict(linear=nn.Linear(_CHANNELS[-1] * side**2, _UNITS), relu=nn.ReLU())
-    )
+    layers["fc1"] = nn.Sequential(OrderedDict(linear=nn.Linear(_CHANNELS[-1] * side**2, _UNITS), relu=nn.ReLU()))
     layers["dropout"] = nn.Dropout(0.5)
     encoder = nn.Sequential(layers)
     for layer in encoder.modules():

@@ -29,4 +29,5 @@ class Standardise(nn.Module):
         self.offset.copy_(-mean * self.gain)
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.addcmul(self.offset, images, self.gain)
+        """Overwrites `images`, because a second copy of a batch takes a sixth of a CPU's training step."""
+        return torch.addcmul(self.offset, images, self.gain, out=images)

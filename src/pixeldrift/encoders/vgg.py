@@ -53,7 +53,5 @@ def _download() -> dict[str, Tensor]:
         for part in ("weight", "bias"):
             entry = header[f"{theirs}.{part}"]
             content = read(*(data_start + offset for offset in entry["data_offsets"]))
-            weights[f"{ours}.{part}"] = torch.frombuffer(bytearray(content), dtype=torch.float32).view(
-                entry["shape"]
-            )
+            weights[f"{ours}.{part}"] = torch.frombuffer(bytearray(content), dtype=torch.float32).view(entry["shape"])
     return weights

@@ -48,9 +48,7 @@ def measure_pull(
     return pull, (leverages[0], leverages[1])
 
 
-def calibrate(
-    model: Model, trials: TrialTensors, evidence: Tensor, trained: Tensor, seed: int
-) -> Calibration:
+def calibrate(model: Model, trials: TrialTensors, evidence: Tensor, trained: Tensor, seed: int) -> Calibration:
     """Fit the posterior to training and validation trials. `trained` marks those that the encoder learned from."""
     settling = settle(model, trials, evidence, seed)
     count = int(trained.sum())

@@ -34,9 +34,7 @@ class Checkpoint:
 
     def save(self, notes: dict[str, Any], **groups: dict[str, Tensor]) -> None:
         if self._path is not None:
-            tensors = {
-                f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()
-            }
+            tensors = {f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()}
             draft = self._path.with_suffix(".draft")
             save_file(tensors, draft, {"notes": json.dumps(notes)})
             draft.replace(self._path)

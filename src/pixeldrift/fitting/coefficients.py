@@ -45,9 +45,7 @@ class Coefficients(nn.Module):
         self.roles = ["match", "mismatch"] if spec.matched else list(spec.labels)
         intercepts = [_MATCH, _MISMATCH] if spec.matched else [_RESPONSE] * len(self.roles)
         groups = [
-            [
-                (0.0, np.inf, spread) for spread in self.decision.spread
-            ],  # the decision model has its own prior
+            [(0.0, np.inf, spread) for spread in self.decision.spread],  # the decision model has its own prior
             [_LAPSE],
             ([_GAIN] + [_MODE] * spec.loadings)[: spec.loadings],
             ([_OFFSET] * len(self.roles) if spec.canvas else intercepts) * spec.intercept
@@ -66,9 +64,7 @@ class Coefficients(nn.Module):
 
     def start(self, rt: NDArray[np.float64]) -> Tensor:
         """A person's coefficients before fitting."""
-        return torch.cat(
-            [self.prior_mean.new_tensor(self.decision.start(rt)), self.prior_mean[self.sizes[0] :]]
-        )
+        return torch.cat([self.prior_mean.new_tensor(self.decision.start(rt)), self.prior_mean[self.sizes[0] :]])
 
     def named(self, values: Tensor) -> dict[str, Tensor]:
         """The decision parameters and the lapse rate, on their natural scales."""
@@ -117,11 +113,7 @@ class Coefficients(nn.Module):
             root = torch.linalg.cholesky_ex(self.population(mean, factor)).L
             total = total - (_GUESS_WEIGHT + len(mean)) * root.diagonal().log().sum()
             points = centre[:count]
-        return (
-            total
-            + self.decision.log_prior(points, self.prior_scale).mean()
-            - distance @ self.prior_precision / 2
-        )
+        return total + self.decision.log_prior(points, self.prior_scale).mean() - distance @ self.prior_precision / 2
 
     def prior_curvature(self) -> Tensor:
         """Roughly, the prior's precision matrix. That of the decision coordinates is taken as 1."""

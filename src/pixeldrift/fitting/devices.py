@@ -21,9 +21,7 @@ def choose_device(name: str) -> torch.device:
     check_choice("device", name, ["auto", *available])
     if name != "auto" and not available[name]:
         raise InputError(f"--device {name} is not available to this PyTorch installation. Use --device auto.")
-    return torch.device(
-        next(kind for kind, present in available.items() if present and name in ("auto", kind))
-    )
+    return torch.device(next(kind for kind, present in available.items() if present and name in ("auto", kind)))
 
 
 def exact_device(device: torch.device) -> torch.device:
@@ -41,9 +39,7 @@ class Feed:
 
     def __init__(self, store: ImageStore, device: torch.device, resident: bool = True) -> None:
         self.store, self.device = store, device
-        self._all = (
-            torch.from_numpy(store.pixels) if device.type == "cpu" and store.pixels is not None else None
-        )
+        self._all = torch.from_numpy(store.pixels) if device.type == "cpu" and store.pixels is not None else None
         if resident and device.type == "cuda" and np.prod(store.shape) < 0.4 * torch.cuda.mem_get_info()[0]:
             self._all = torch.empty(store.shape, dtype=torch.uint8, device=device)
             for start in range(0, len(store), 256):

@@ -51,9 +51,7 @@ class Verdict:
         return _HEADLINES[self.status]
 
     def __str__(self) -> str:
-        return "\n".join(
-            [self.headline, *(f"  {check.status:8}{check.name}: {check.text}" for check in self.checks)]
-        )
+        return "\n".join([self.headline, *(f"  {check.status:8}{check.name}: {check.text}" for check in self.checks)])
 
 
 @final
@@ -84,9 +82,7 @@ class Comparison:
 
 def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> str:
     names = ["this person" if person == UNNAMED else person for person in people]
-    entries = (
-        [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)] if details else names
-    )
+    entries = [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)] if details else names
     return ", ".join(entries[:most]) + (f" and {len(entries) - most} more" if len(entries) > most else "")
 
 
@@ -100,9 +96,7 @@ def check_blind(comparison: Comparison, sees: str) -> Check:
         return Check(name, "ok", f"Yes: {figures} over a model that ignores {sees}.")
     if gain > 0:
         return Check(name, "caution", f"Not clearly: {figures} over a model that ignores {sees}.")
-    return Check(
-        name, "failed", f"No: {figures} against a model that ignores {sees}. More trials may be needed."
-    )
+    return Check(name, "failed", f"No: {figures} against a model that ignores {sees}. More trials may be needed.")
 
 
 def _check_match(
@@ -130,7 +124,11 @@ def _check_match(
 def _graded(name: str, failed: bool, doubtful: bool, text: str, people: list[str]) -> Check:
     if failed:
         return Check(name, "failed", f"No: {text}.", people)
-    return Check(name, "caution", f"Roughly: {text}.", people) if doubtful or people else Check(name, "ok", f"Yes: {text}.")
+    return (
+        Check(name, "caution", f"Roughly: {text}.", people)
+        if doubtful or people
+        else Check(name, "ok", f"Yes: {text}.")
+    )
 
 
 def check_accuracy(comparison: Comparison) -> Check:
@@ -138,13 +136,13 @@ def check_accuracy(comparison: Comparison) -> Check:
     data, simulated, name = comparison.data, comparison.simulated, "Accuracy matches"
     if (data["target"] == "").all():
         favoured = comparison.prediction.distribution().drift.argmax(1).numpy()
-        target = pd.Series(
-            np.array(comparison.prediction.model.spec.labels, dtype=object)[favoured], data["row"]
-        )
+        target = pd.Series(np.array(comparison.prediction.model.spec.labels, dtype=object)[favoured], data["row"])
         data, simulated = (table.assign(target=table["row"].map(target)) for table in (data, simulated))
         name = "Share of favoured responses matches"
     real = correctness(data)
-    return _check_match(name, comparison, real, correctness(simulated), 0.01 + 0.1 * min(0.3, 1 - real.mean()), "{:.1%}")
+    return _check_match(
+        name, comparison, real, correctness(simulated), 0.01 + 0.1 * min(0.3, 1 - real.mean()), "{:.1%}"
+    )
 
 
 def check_rt(comparison: Comparison) -> Check:
@@ -155,15 +153,10 @@ def check_rt(comparison: Comparison) -> Check:
 def check_drifts(comparison: Comparison) -> Check:
     """Are drifts mostly negative, or does the model lean on trials that it says would not be seen?"""
     distribution = comparison.prediction.distribution()
-    trials = {
-        "negative": (distribution.drift.amax(1) < 0).double(),
-        "lost": 1 - distribution.log_mass().exp(),
-    }
+    trials = {"negative": (distribution.drift.amax(1) < 0).double(), "lost": 1 - distribution.log_mass().exp()}
     shares = pd.DataFrame({name: values.numpy() for name, values in trials.items()})
     by_person = shares.groupby(comparison.data["participant"].to_numpy(), sort=False).mean()
-    people = [
-        str(person) for person in by_person.index[(by_person["negative"] > 0.5) | (by_person["lost"] > 0.2)]
-    ]
+    people = [str(person) for person in by_person.index[(by_person["negative"] > 0.5) | (by_person["lost"] > 0.2)]]
     text = (
         f"all drifts are negative on {shares['negative'].mean():.1%} of trials, and the model puts "
         f"{shares['lost'].mean():.1%} of its mass on no response inside the RT window"
@@ -184,9 +177,7 @@ def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
     below = scores["mean"] < chance - 3 * error
     near = ~below & (scores["mean"] < chance + np.maximum(0.05, 2 * error))
     sentences = [
-        sentence.format(
-            _name(list(scores.index[group]), [f"{score:.0%} correct" for score in scores["mean"][group]])
-        )
+        sentence.format(_name(list(scores.index[group]), [f"{score:.0%} correct" for score in scores["mean"][group]]))
         for group, sentence in [
             (below, "Below chance, as if the keys were swapped: {}."),
             (near, "Near chance, so the parameters say little: {}."),
@@ -195,13 +186,9 @@ def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
     ]
     if not sentences:
         return Check(
-            "Above chance",
-            "ok",
-            f"Yes: the lowest accuracy is {scores['mean'].min():.0%}; chance is {chance:.0%}.",
+            "Above chance", "ok", f"Yes: the lowest accuracy is {scores['mean'].min():.0%}; chance is {chance:.0%}."
         )
-    return Check(
-        "Above chance", "caution", " ".join(sentences), [str(person) for person in scores.index[below | near]]
-    )
+    return Check("Above chance", "caution", " ".join(sentences), [str(person) for person in scores.index[below | near]])
 
 
 def check_exclusions(frame: pd.DataFrame, fitted: Sequence[str]) -> Check | None:
@@ -212,9 +199,7 @@ def check_exclusions(frame: pd.DataFrame, fitted: Sequence[str]) -> Check | None
     if not people:
         return None
     details = [f"{share[person]:.0%}" for person in people]
-    text = (
-        f"No: many trials are excluded for {_name(people, details)}. See the 'reason' column of trials.csv."
-    )
+    text = f"No: many trials are excluded for {_name(people, details)}. See the 'reason' column of trials.csv."
     return Check("Most trials are used", "caution", text, people)
 
 

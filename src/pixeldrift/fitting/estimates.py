@@ -23,12 +23,8 @@ def parameter_table(fitted: Prediction) -> pd.DataFrame:
     for index, (person, mean, factor) in enumerate(zip(model.spec.windows, means, factors, strict=True)):
         drawn = model.coefficients.named(mean + noise @ factor.T)
         for name, estimate in model.coefficients.named(mean).items():
-            rows.append(
-                (person, name, float(estimate), *drawn[name].quantile(mean.new_tensor([0.05, 0.95])).tolist())
-            )
-        for name, contrast in _drift_contrasts(
-            fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy())
-        ):
+            rows.append((person, name, float(estimate), *drawn[name].quantile(mean.new_tensor([0.05, 0.95])).tolist()))
+        for name, contrast in _drift_contrasts(fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy())):
             centre, reach = float(contrast @ mean), _Z * float((contrast @ factor).norm())
             rows.append((person, name, centre, centre - reach, centre + reach))
     return pd.DataFrame(rows, columns=["participant", "parameter", "estimate", "lower", "upper"])
@@ -48,9 +44,7 @@ def _drift_contrasts(own: Prediction) -> Iterator[tuple[str, Tensor]]:
             shared[-spec.loadings :] = (own.evidence * share[..., None]).sum((0, 1)) / share.sum()
 
         def contrast(columns: Tensor, shared: Tensor = shared, role: int = role) -> Tensor:
-            return torch.cat(
-                [shared, torch.outer(columns, torch.eye(roles, dtype=columns.dtype)[role]).flatten()]
-            )
+            return torch.cat([shared, torch.outer(columns, torch.eye(roles, dtype=columns.dtype)[role]).flatten()])
 
         yield f"drift_{label}", contrast(design)
         first = 1

@@ -70,12 +70,7 @@ class Fitter:
     """One fit of one table. Creating it checks the input and reads the images, but trains nothing."""
 
     def __init__(
-        self,
-        trials: Trials,
-        settings: Settings,
-        encoder: nn.Module | None,
-        device: torch.device,
-        progress: Progress,
+        self, trials: Trials, settings: Settings, encoder: nn.Module | None, device: torch.device, progress: Progress
     ) -> None:
         self._trials, self._settings, self._encoder = trials, settings, encoder
         self._device, self._progress = device, progress
@@ -93,9 +88,7 @@ class Fitter:
 
     def _new_model(self, attempt: int) -> Model:
         torch.manual_seed(int(np.random.default_rng([self._settings.seed, attempt]).integers(2**62)))
-        model = new_model(
-            self._spec, self._settings, self._tensors[self._trials.rows("train")], self._encoder
-        )
+        model = new_model(self._spec, self._settings, self._tensors[self._trials.rows("train")], self._encoder)
         model.place(self._device)
         return model
 
@@ -116,30 +109,22 @@ class Fitter:
             blind = self._fit_blind()
         if self._feed is None:
             with self._progress.task("Fitting", None):
-                settling = settle(
-                    self._model, self._on_device("train", "validation"), None, self._settings.seed
-                )
+                settling = settle(self._model, self._on_device("train", "validation"), None, self._settings.seed)
             prediction = Prediction.of(self._model, self._tensors, None, self._progress)
             kept, attempts = Attempt(prediction, None, None, Calibration(settling)), 1
         else:
             kept, attempts = self._train_until_sound(self._feed, blind, checkpoints)
         kept.prediction.model.place(CPU)
-        comparison = Comparison.of(
-            "test" if len(trials.rows("test")) else "validation", frame, kept.prediction, blind
-        )
+        comparison = Comparison.of("test" if len(trials.rows("test")) else "validation", frame, kept.prediction, blind)
         checks = [
             _check_convergence(kept, attempts),
             *self._check_behaviour(comparison),
             diagnostics.check_chance(frame, len(trials.labels)),
             diagnostics.check_exclusions(frame, list(self._spec.windows)),
-            diagnostics.check_images(
-                self._feed.store.count_merged() if self._feed and not trials.options.task else 0
-            ),
+            diagnostics.check_images(self._feed.store.count_merged() if self._feed and not trials.options.task else 0),
         ]
         if comparison.split != "test":
-            checks.append(
-                Check("Has test trials", "caution", "No: these checks use trials that the fit has seen.")
-            )
+            checks.append(Check("Has test trials", "caution", "No: these checks use trials that the fit has seen."))
         verdict = Verdict([check for check in checks if check])
         parameters = parameter_table(kept.prediction.within(np.flatnonzero(frame["reason"] == "")))
         store = self._feed.store if self._feed else None
@@ -147,9 +132,7 @@ class Fitter:
 
     def _fit_blind(self) -> Prediction:
         """The same decision model for each person, with one constant drift per response."""
-        spec = replace(
-            self._spec, encoder="none", canvas=None, terms=[], matched=False, intercept=True, loadings=0
-        )
+        spec = replace(self._spec, encoder="none", canvas=None, terms=[], matched=False, intercept=True, loadings=0)
         tensors = tensors_of(self._trials, spec)
         model = new_model(spec, Settings(), tensors[self._fitted])
         model.place(self._device)
@@ -159,18 +142,13 @@ class Fitter:
     def _check_behaviour(self, comparison: Comparison) -> list[Check]:
         spec = self._spec
         checks = [
-            check(comparison)
-            for check in (diagnostics.check_accuracy, diagnostics.check_rt, diagnostics.check_drifts)
+            check(comparison) for check in (diagnostics.check_accuracy, diagnostics.check_rt, diagnostics.check_drifts)
         ]
         if spec.canvas or spec.terms or spec.matched:
-            checks.insert(
-                0, diagnostics.check_blind(comparison, "the image" if spec.canvas else "the stimulus")
-            )
+            checks.insert(0, diagnostics.check_blind(comparison, "the image" if spec.canvas else "the stimulus"))
         return checks
 
-    def _train_until_sound(
-        self, feed: Feed, blind: Prediction, checkpoints: Path | None
-    ) -> tuple[Attempt, int]:
+    def _train_until_sound(self, feed: Feed, blind: Prediction, checkpoints: Path | None) -> tuple[Attempt, int]:
         """Train, and try again if the fit fails its checks on validation trials. Test trials play no part."""
         frame, settings = self._trials.frame, self._settings
         training, validation = self._on_device("train"), self._on_device("validation")
@@ -223,24 +201,16 @@ def _check_convergence(kept: Attempt, attempts: int) -> Check:
     if history and not math.isfinite(history.train[-1]):
         return Check(name, "failed", f"No: training broke down by epoch {history.last}. Try another --seed.")
     if kept.calibration and not kept.calibration.settling.converged:
-        return Check(
-            name, "caution", "Not quite: the decision parameters were still moving when the search ended."
-        )
+        return Check(name, "caution", "Not quite: the decision parameters were still moving when the search ended.")
     if history is None:
         return Check(name, "ok", "Yes: the evidence lower bound stopped rising.")
     scores, leader = history.validation, history.best()
     if not kept.calibration and scores[leader] - scores[-1] > 0.05:
-        text = (
-            f"It overfitted: validation was {scores[leader] - scores[-1]:.2f} nats per trial better at epoch "
-        )
-        return Check(
-            name, "caution", text + f"{history.epoch[leader]}. Use --recipe fast, or fewer --epochs."
-        )
+        text = f"It overfitted: validation was {scores[leader] - scores[-1]:.2f} nats per trial better at epoch "
+        return Check(name, "caution", text + f"{history.epoch[leader]}. Use --recipe fast, or fewer --epochs.")
     if len(scores) < 2 or scores[-1] - max(scores[:-1]) > 0.05:
         return Check(
-            name,
-            "caution",
-            f"Not quite: validation was still improving at epoch {history.last}. Raise --epochs.",
+            name, "caution", f"Not quite: validation was still improving at epoch {history.last}. Raise --epochs."
         )
     retried = f", in the best of {attempts} attempts" if attempts > 1 else ""
     return Check(

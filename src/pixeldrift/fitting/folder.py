@@ -41,18 +41,14 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (folder / FILES[0]).is_file()):
         raise InputError(f"{folder}: already exists and is not a run folder. Choose another --out.")
     if (folder / FILES[0]).is_file() and not overwrite:
-        raise InputError(
-            f"{folder}: already holds a finished run. Choose another --out, or pass --overwrite."
-        )
+        raise InputError(f"{folder}: already holds a finished run. Choose another --out, or pass --overwrite.")
     work = folder.with_name(folder.name + ".partial")
     lock = FileLock(work / "lock", blocking=False)
     try:
         work.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
-        raise InputError(
-            f"{folder}: another process is fitting this run. Wait, or choose another --out."
-        ) from error
+        raise InputError(f"{folder}: another process is fitting this run. Wait, or choose another --out.") from error
     except OSError as error:
         raise InputError(f"{work}: cannot be created ({error.strerror}). Choose another --out.") from error
     try:
@@ -74,9 +70,7 @@ def write_run(folder: Path, work: Path, contents: Contents) -> None:
     weights = save(contents.weights)
     record = {**contents.record, "format_version": FORMAT_VERSION}
     record["sha256"] = {"weights": hashlib.sha256(weights).hexdigest(), "model": _model_hash(record)}
-    (draft / "run.json").write_text(
-        json.dumps(_finite(record), indent=1, ensure_ascii=False), encoding="utf-8"
-    )
+    (draft / "run.json").write_text(json.dumps(_finite(record), indent=1, ensure_ascii=False), encoding="utf-8")
     (draft / "weights.safetensors").write_bytes(weights)
     write_table(contents.parameters, draft / "parameters.csv")
     write_table(contents.trials, draft / "trials.csv")
@@ -119,9 +113,7 @@ def _model_hash(record: dict[str, Any]) -> str:
 
 
 def damaged(folder: Path, problem: str) -> InputError:
-    return InputError(
-        f"{folder}: is a damaged run folder: {problem}. Restore it from a copy, or fit it again."
-    )
+    return InputError(f"{folder}: is a damaged run folder: {problem}. Restore it from a copy, or fit it again.")
 
 
 def read_run(folder: Path) -> Contents:
@@ -130,9 +122,7 @@ def read_run(folder: Path) -> Contents:
     if len(missing) == len(FILES):
         unfinished = folder.resolve().with_name(folder.resolve().name + ".partial").is_dir()
         advice = (
-            "Its fit has not finished; run the same command to resume."
-            if unfinished
-            else "Pass the --out of a fit."
+            "Its fit has not finished; run the same command to resume." if unfinished else "Pass the --out of a fit."
         )
         raise InputError(f"{folder}: is not a run folder. {advice}")
     if missing:
@@ -145,9 +135,7 @@ def read_run(folder: Path) -> Contents:
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"run.json cannot be read ({error})") from error
     if newer:
-        raise InputError(
-            f"{folder}: was written by a newer pixeldrift (format {record['format_version']}). Upgrade."
-        )
+        raise InputError(f"{folder}: was written by a newer pixeldrift (format {record['format_version']}). Upgrade.")
     if not intact:
         raise damaged(folder, "the model's description in run.json has been changed")
     weights = (folder / "weights.safetensors").read_bytes()

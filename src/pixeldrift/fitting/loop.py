@@ -76,7 +76,7 @@ def train(
     if saved := checkpoint.load():
         history, best = History(**saved.notes), saved.tensors["best"]
         model.load_state_dict(saved.tensors["model"])
-        stepper.restore(saved.tensors["optimiser"])
+        stepper.optimiser.restore(saved.tensors["optimiser"])
     done = history.epoch[-1] if history.epoch else 0
     if saved:
         progress.say(f"Resuming after epoch {done} of {history.last}.")
@@ -86,9 +86,7 @@ def train(
         while done < history.last:
             until = min(done + stride, history.last)
             # Each stretch has a seed of its own, so a resumed fit draws what an unbroken one would.
-            score = _stretch(
-                stepper, history if recipe.adaptive else None, done, until, [*seed, done], advance
-            )
+            score = _stretch(stepper, history if recipe.adaptive else None, done, until, [*seed, done], advance)
             done = until
             history.epoch.append(done)
             history.train.append(score)
@@ -100,31 +98,18 @@ def train(
             stalled = done - history.epoch[leader] >= max(2 * stride, _PATIENCE * planned)
             if not math.isfinite(score):
                 history.last = done
-            elif (
-                recipe.adaptive
-                and stalled
-                and history.cooling_from is None
-                and history.validation[leader] > floor
-            ):
-                history.cooling_from, history.last = (
-                    done,
-                    min(planned, done + math.ceil(_COOL_DOWN * planned)),
-                )
+            elif recipe.adaptive and stalled and history.cooling_from is None and history.validation[leader] > floor:
+                history.cooling_from, history.last = (done, min(planned, done + math.ceil(_COOL_DOWN * planned)))
                 model.load_state_dict(best)
             if done == history.last or checkpoint.due():
-                checkpoint.save(asdict(history), model=model.weights(), best=best, optimiser=stepper.state())
+                checkpoint.save(asdict(history), model=model.weights(), best=best, optimiser=stepper.optimiser.state())
     if recipe.adaptive or not math.isfinite(history.validation[-1]):
         model.load_state_dict(best)
     return history
 
 
 def _stretch(
-    stepper: Stepper,
-    annealed: History | None,
-    first: int,
-    last: int,
-    seed: list[int],
-    advance: Callable[[int], None],
+    stepper: Stepper, annealed: History | None, first: int, last: int, seed: list[int], advance: Callable[[int], None]
 ) -> float:
     random = np.random.default_rng(seed)
     torch.manual_seed(int(random.integers(2**62)))

@@ -20,20 +20,20 @@ from pixeldrift.fitting.tensors import TrialTensors
 
 @final
 class Network(nn.Module):
-    """An encoder, the linear readout of its features, and a second readout that only guides training."""
+    """An encoder and the linear readout of its features."""
 
     def __init__(self, spec: Spec, size: int, encoder: nn.Module | None) -> None:
         super().__init__()
         self.kind, self.size, self.choices = spec.encoder, size, len(spec.labels)
-        self.encoder = (
-            BUILT_IN[spec.encoder](size) if encoder is None else copy.deepcopy(encoder).cpu().float()
-        )
+        self.encoder = BUILT_IN[spec.encoder](size) if encoder is None else copy.deepcopy(encoder).cpu().float()
         features = count_features(self.encoder, size)
-        self.readout = nn.Linear(features, self.choices * max(1, spec.loadings))
-        self.guide = nn.Linear(features, self.choices)
+        self.readout = nn.Linear(features, self.choices * (max(1, spec.loadings) + 1))
 
-    def forward(self, images: Tensor, reduced: bool = False) -> tuple[Tensor, Tensor]:
-        """Evidence (N, K, outputs) and the guide's output (N, K). `reduced` allows bfloat16 in the encoder."""
+    def forward(self, images: Tensor, reduced: bool = False) -> Tensor:
+        """(N, K, outputs + 1): the evidence, and last an output that only guides training.
+
+        `images` may be overwritten. `reduced` allows bfloat16 in the encoder.
+        """
         if self.kind == CUSTOM:
             images = images.contiguous()  # a user's module may call view()
         if reduced and self.kind == "paper" and has_bfloat16(images.device):
@@ -41,8 +41,8 @@ class Network(nn.Module):
                 features = self.encoder(images)
         else:
             features = self.encoder(images)
-        features = features.flatten(1).float()
-        return self.readout(features).unflatten(1, (self.choices, -1)), self.guide(features)
+        outputs: Tensor = self.readout(features.flatten(1).float()).unflatten(1, (self.choices, -1))
+        return outputs
 
     def chunk(self, device: torch.device) -> int:
         """How many images to run at once: on a CPU, few enough to stay in its cache."""
@@ -72,9 +72,7 @@ class Model(nn.Module):
     def weights(self) -> dict[str, Tensor]:
         """A copy of the state, on the CPU and ready to save."""
         state = self.state_dict().items()
-        return {
-            name: value.to(CPU, copy=True, memory_format=torch.contiguous_format) for name, value in state
-        }
+        return {name: value.to(CPU, copy=True, memory_format=torch.contiguous_format) for name, value in state}
 
     @torch.no_grad()
     def evidence(
@@ -89,11 +87,9 @@ class Model(nn.Module):
         self.network.eval()
         distinct, which = np.unique(trials.image.cpu().numpy(), return_inverse=True)
         parts = []
-        with torch.backends.cudnn.flags(
-            enabled=True, allow_tf32=reduced
-        ):  # so that a GPU predicts as a CPU does
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=reduced):  # so that a GPU predicts as a CPU does
             for images in feed.inputs(distinct, self.network.chunk(feed.device)):
-                parts.append(self.network(images, reduced)[0])
+                parts.append(self.network(images, reduced)[..., :-1])
                 advance(len(images))
         return torch.cat(parts).to(trials.rt.device).double()[torch.from_numpy(which)]
 

@@ -57,9 +57,7 @@ class Prediction:
         """(trials, K), computed once for each distinct combination of person and drifts."""
         distribution = self.distribution()
         key = np.column_stack([self.trials.person, distribution.drift])
-        _, first, which = np.unique(
-            key.view(f"V{key[0].nbytes}").ravel(), return_index=True, return_inverse=True
-        )
+        _, first, which = np.unique(key.view(f"V{key[0].nbytes}").ravel(), return_index=True, return_inverse=True)
         parts = torch.from_numpy(first).split(512)  # each trial expands to 40 quadrature nodes
         return torch.cat([distribution.select(part).choice_probabilities() for part in parts]).numpy()[which]
 
@@ -72,9 +70,7 @@ class Prediction:
         )
         labels = np.array(self.model.spec.labels, dtype=object)[response.numpy()]
         index = np.tile(self.rows, repeats)
-        return pd.DataFrame(
-            {"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index
-        )
+        return pd.DataFrame({"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index)
 
     def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that a run adds to a table, whose `Trials.frame` is given."""

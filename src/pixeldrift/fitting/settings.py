@@ -56,9 +56,7 @@ class Settings:
         try:
             ImageColor.getrgb(self.background)
         except ValueError as error:
-            raise InputError(
-                f"--background '{self.background}' is not a colour such as white or '#808080'."
-            ) from error
+            raise InputError(f"--background '{self.background}' is not a colour such as white or '#808080'.") from error
 
 
 @final
@@ -111,9 +109,7 @@ class Spec:
         canvas = None
         if settings.encoder != "none":
             if trials.stimuli is None:
-                raise InputError(
-                    f"{name}: there are no images to fit. Pass --images or --task, or --encoder none."
-                )
+                raise InputError(f"{name}: there are no images to fit. Pass --images or --task, or --encoder none.")
             if len(np.unique(trials.stimuli.index[trials.rows("train")])) < 2:
                 raise InputError(f"{name}: every training trial shows the same image. Use --encoder none.")
             canvas = Canvas(settings.image_size, trials.stimuli.extent, settings.background)
@@ -130,7 +126,5 @@ class Spec:
             matched=bool((frame["target"] != "").any() and (terms or canvas is None)),
             intercept=not bare or bool(terms),
             loadings=0 if bare or canvas is None else 1 + min(people - 1, _MOST_MODES),
-            prior_scale=1.0
-            if settings.recipe == "paper"
-            else 4 * float(np.median(np.concatenate([*rts.values()]))),
+            prior_scale=1.0 if settings.recipe == "paper" else 4 * float(np.median(np.concatenate([*rts.values()]))),
         )

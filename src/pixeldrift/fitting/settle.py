@@ -12,12 +12,16 @@ from typing import final
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.posterior import draw
 from pixeldrift.fitting.tensors import TrialTensors
 
+_THREADS = ThreadpoolController()
 _MOST_ROUNDS = 25
 _ITERATIONS = 10
 _TOLERANCE = 0.02  # nats per person: the search ends when a round gains less
@@ -48,29 +52,21 @@ class _Part:
         return distribution.log_density(self.trials.rt, self.trials.response)
 
 
-def _parts(
-    trials: TrialTensors, evidence: Tensor | None, weight: Tensor, size: int, seed: int
-) -> list[_Part]:
+def _parts(trials: TrialTensors, evidence: Tensor | None, weight: Tensor, size: int, seed: int) -> list[_Part]:
     person, device = trials.person.cpu().numpy(), trials.person.device
-    own = [
-        rows for rows in np.split(person.argsort(kind="stable"), np.bincount(person).cumsum()) if len(rows)
-    ]
+    own = [rows for rows in np.split(person.argsort(kind="stable"), np.bincount(person).cumsum()) if len(rows)]
     typical = np.median([len(rows) for rows in own])
     width, pairs = int(np.clip(typical / 8, 8, 256)), int(np.clip(_FEWEST_DRAWS / typical, 1, 8))
     places = np.concatenate([np.pad(rows, (0, -len(rows) % width), "edge") for rows in own])
     live = np.diff(places, prepend=-1) != 0
     random = torch.Generator().manual_seed(seed)
-    groups = max(
-        1, (6000 if device.type == "cpu" else 200_000) // (width * pairs)
-    )  # a CPU's part fits its cache
+    groups = max(1, (6000 if device.type == "cpu" else 200_000) // (width * pairs))  # a CPU's part fits its cache
     parts = []
     for rows, real in zip(
         *(torch.tensor(a, device=device).view(-1, width).split(groups) for a in (places, live)), strict=True
     ):
         noise = torch.randn(pairs, *rows.shape, size, generator=random, dtype=torch.float64).to(device)
-        parts.append(
-            _Part(trials[rows], None if evidence is None else evidence[rows], weight[rows] * real, noise)
-        )
+        parts.append(_Part(trials[rows], None if evidence is None else evidence[rows], weight[rows] * real, noise))
     return parts
 
 
@@ -106,29 +102,29 @@ def _search(
     model: Model, parts: list[_Part], mean: Tensor, factor: Tensor, shared: Tensor
 ) -> tuple[float, float, Tensor]:
     """Some iterations from `mean`. Returns the ELBO at the start and at the best mean, and that mean."""
-    own, together = torch.zeros_like(mean, requires_grad=True), torch.zeros_like(mean[0], requires_grad=True)
     steps = [draw(torch.zeros_like(mean), factor, part.trials.person[:, 0], part.noise) for part in parts]
     seen: list[tuple[float, Tensor]] = []
 
-    def loss() -> float:
-        point = mean + (factor @ own[..., None])[..., 0] + shared @ together
-        centre = point.detach().requires_grad_()
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        moves = mean.new_tensor(flat).view(-1, mean.shape[1])  # the population's, and then each person's
+        centre = (mean + shared @ moves[0] + (factor @ moves[1:, :, None])[..., 0]).requires_grad_()
         elbo = model.coefficients.negative_divergence(centre, factor)
         (slope,) = torch.autograd.grad(elbo, centre)
         for part, step in zip(parts, steps, strict=True):
             term = (part.log_lik(model, centre[part.trials.person[:, :1]] + step).mean(0) * part.weight).sum()
             elbo, slope = elbo.detach() + term.detach(), slope + torch.autograd.grad(term, centre)[0]
-        finite = bool((elbo + slope.sum()).isfinite())  # if a trial step overshot, the line search comes back
-        own.grad, together.grad = torch.autograd.grad(
-            point, (own, together), -slope if finite else torch.zeros_like(slope)
-        )
+        slopes = torch.cat([(slope[:, None] @ shared).sum(0), (slope[:, None] @ factor)[:, 0]])
+        finite = bool((elbo + slopes.sum()).isfinite())  # if a trial step overshot, the line search comes back
         seen.append((float(elbo) if finite else -1e30, centre.detach()))
-        return -seen[-1][0]
+        return -seen[-1][0], -slopes.nan_to_num(0, 0, 0).cpu().numpy().ravel()
 
-    tolerance = _TOLERANCE * len(mean) / 50
-    torch.optim.LBFGS(
-        [own, together], max_iter=_ITERATIONS, tolerance_change=tolerance, line_search_fn="strong_wolfe"
-    ).step(loss)
+    def stop_when_flat(_: object) -> None:
+        if 0 <= seen[-1][0] - seen[-2][0] < _TOLERANCE * len(mean) / 50:
+            raise StopIteration
+
+    start, options = np.zeros(mean.numel() + mean.shape[1]), {"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.01}
+    with _THREADS.limit(limits=1, user_api="blas"):  # SciPy's idle threads would spin on the cores that PyTorch needs
+        minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
     return (seen[0][0], *max(seen, key=lambda entry: entry[0]))
 
 
@@ -144,9 +140,7 @@ def settle(
     for number in range(_MOST_ROUNDS):
         if number:
             # The first rounds cover a long way, so they start afresh. Later ones are averaged, which damps swings.
-            information = information.lerp(
-                _information(model, parts, mean, factor), max(0.25, min(1, 2 / number))
-            )
+            information = information.lerp(_information(model, parts, mean, factor), max(0.25, min(1, 2 / number)))
         factor, shared = _factors(model, information, mean, factor)
         before, after, mean = _search(model, parts, mean, factor, shared)
         elbos.append(after / float(weight.sum()))

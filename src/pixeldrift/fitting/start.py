@@ -24,9 +24,7 @@ def describe_start(settings: Settings) -> str:
     return "random weights, with the first two layers of VGG-16" if vgg else "random weights"
 
 
-def new_model(
-    spec: Spec, settings: Settings, training: TrialTensors, encoder: nn.Module | None = None
-) -> Model:
+def new_model(spec: Spec, settings: Settings, training: TrialTensors, encoder: nn.Module | None = None) -> Model:
     """A model on the CPU, drawn from PyTorch's global generator."""
     model = Model(spec, encoder)
     rt, person = training.rt.cpu().numpy(), training.person.cpu().numpy()

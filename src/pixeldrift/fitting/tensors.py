@@ -64,10 +64,7 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     image = trials.stimuli.index if spec.canvas and trials.stimuli else np.zeros(len(frame), np.int64)
     low, high = np.array(list(spec.windows.values()))[person].T
     needed = (frame["reason"] == "").to_numpy()
-    design = [
-        np.ones((len(frame), int(spec.intercept))),
-        *(term.design(trials.columns, needed) for term in spec.terms),
-    ]
+    design = [np.ones((len(frame), int(spec.intercept))), *(term.design(trials.columns, needed) for term in spec.terms)]
     match = np.vstack([np.eye(choices), np.full(choices, 1 / choices)])[codes("target", list(spec.labels))]
     arrays = (person, image, codes("response", list(spec.labels)), frame["rt"].to_numpy(), low, high)
     return TrialTensors(*map(torch.tensor, (*arrays, np.hstack(design), match)))

@@ -9,13 +9,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from pixeldrift.analysis.behaviour import (
-    QUANTILES,
-    conditional_accuracy,
-    correctness,
-    rt_quantiles,
-    summarise,
-)
+from pixeldrift.analysis.behaviour import QUANTILES, conditional_accuracy, correctness, rt_quantiles, summarise
 from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
 
 _SUMMARIES = {
@@ -26,9 +20,7 @@ _SUMMARIES = {
 }
 
 
-def _pairs(
-    data: pd.DataFrame, model: pd.DataFrame, by: str
-) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+def _pairs(data: pd.DataFrame, model: pd.DataFrame, by: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     simulated = model.groupby(by, observed=True)
     for name, real in data.groupby(by, observed=True, sort=isinstance(data[by].dtype, pd.CategoricalDtype)):
         yield str(name), real, simulated.get_group(name)
@@ -52,10 +44,7 @@ def _densities(trials: pd.DataFrame, edges: NDArray[np.float64]) -> list[NDArray
 @styled()
 def rt_distributions(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
     """One panel per `condition`."""
-    pairs, edges = (
-        list(_pairs(data, model, "condition")),
-        _bins(data, int(np.clip(len(data) ** 0.45, 10, 40))),
-    )
+    pairs, edges = (list(_pairs(data, model, "condition")), _bins(data, int(np.clip(len(data) ** 0.45, 10, 40))))
     figure, axes = panels(len(pairs))
     for axis, (name, real, simulated) in zip(axes, pairs, strict=True):
         for bars, line in zip(_densities(real, edges), _densities(simulated, edges), strict=True):
@@ -79,10 +68,7 @@ def _compare(axis: Axes, real: pd.DataFrame, simulated: pd.DataFrame) -> None:
     axis.plot(places, real.to_numpy(), "o", color=DATA, markersize=4)
     slanted = sum(len(name) for name in real.index) > 34
     axis.set_xticks(
-        places,
-        [short(name, 20) for name in real.index],
-        rotation=35 * slanted,
-        ha="right" if slanted else "center",
+        places, [short(name, 20) for name in real.index], rotation=35 * slanted, ha="right" if slanted else "center"
     )
     axis.set_xlim(-0.5, len(real) - 0.5)
 
@@ -103,8 +89,7 @@ def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
         _compare(axis, *(pd.DataFrame({pair[0]: measure(pair[side]) for pair in pairs}).T for side in (1, 2)))  # type: ignore[arg-type]
     axes[0].set(ylabel="RT (s)", title=f"RT quantiles {', '.join(map(str, QUANTILES))}")
     axes[1].set(
-        ylabel="Accuracy (%)" if scored else "Share (%)",
-        title="Accuracy" if scored else "Each response's share",
+        ylabel="Accuracy (%)" if scored else "Share (%)", title="Accuracy" if scored else "Each response's share"
     )
     axes[1].legend([axes[1].lines[-1], axes[1].lines[0]], ["Data", "Model"])
     if scored:
@@ -129,31 +114,20 @@ def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
 def people_summaries(data: pd.DataFrame, model: pd.DataFrame, flagged: Collection[str]) -> Figure:
     """One point per person for each summary that the table supports, and for three RT quantiles."""
     real, simulated = summarise(data), summarise(model)
-    plots = [
-        (title, scale * real[name], scale * simulated[name]) for name, (title, scale) in _SUMMARIES.items()
-    ]
+    plots = [(title, scale * real[name], scale * simulated[name]) for name, (title, scale) in _SUMMARIES.items()]
     real, simulated = rt_quantiles(data), rt_quantiles(model)
-    plots += [
-        (f"RT quantile {level} (ms)", 1000 * real[level], 1000 * simulated[level]) for level in QUANTILES[::4]
-    ]
+    plots += [(f"RT quantile {level} (ms)", 1000 * real[level], 1000 * simulated[level]) for level in QUANTILES[::4]]
     plots = [plot for plot in plots if plot[1].notna().any()]
     figure, axes = panels(len(plots), columns=3, height=3.1)
     for axis, (title, x, y) in zip(axes, plots, strict=True):
         y = y.reindex(x.index)
         axis.scatter(
-            x,
-            y,
-            s=16,
-            c=[FLAGGED if person in flagged else MODEL for person in x.index],
-            alpha=0.8,
-            linewidths=0,
+            x, y, s=16, c=[FLAGGED if person in flagged else MODEL for person in x.index], alpha=0.8, linewidths=0
         )
         ends = (min(axis.get_xlim()[0], axis.get_ylim()[0]), max(axis.get_xlim()[1], axis.get_ylim()[1]))
         axis.plot(ends, ends, color=FAINT, zorder=0)
         for person in [person for person in x.index if person in flagged or len(x) <= 4][:6]:
-            axis.annotate(
-                short(person, 14), (x[person], y[person]), (4, -3), textcoords="offset points", fontsize=7.5
-            )
+            axis.annotate(short(person, 14), (x[person], y[person]), (4, -3), textcoords="offset points", fontsize=7.5)
         correlated = (x + y).count() >= 5 and x.std() > 0 and y.std() > 0
         axis.set(
             title=f"{title}, r = {x.corr(y):.2f}" if correlated else title,
@@ -173,9 +147,7 @@ def people_distributions(data: pd.DataFrame, model: pd.DataFrame, flagged: Colle
     columns = min(9, max(3, len(pairs)))
     rows = -(-len(pairs) // columns)
     figure = Figure(figsize=(10, min(2.4, 8.5 / columns) * rows))
-    axis = figure.add_axes(
-        (0, 0, 1, 1), xlim=(0, columns), ylim=(0, rows), frameon=False, xticks=[], yticks=[]
-    )
+    axis = figure.add_axes((0, 0, 1, 1), xlim=(0, columns), ylim=(0, rows), frameon=False, xticks=[], yticks=[])
     across = np.linspace(0.05, 0.95, len(edges))
     bars, lines = [], []
     for place, (person, real, simulated) in enumerate(pairs):

@@ -39,9 +39,7 @@ def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
         best, second = prediction.distribution().drift.topk(2).values.T.numpy()
         rank = pd.Series(best - second).groupby(data["participant"].to_numpy()).rank(pct=True)
         thirds = pd.cut(rank.to_numpy(), [0, 1 / 3, 2 / 3, 1], labels=["hard", "medium", "easy"])
-        candidates.append(
-            ("difficulty, which is the model's lead of the highest drift over the next", thirds)
-        )
+        candidates.append(("difficulty, which is the model's lead of the highest drift over the next", thirds))
     candidates.append(("target", pd.Categorical(data["target"])))
     for name, values in candidates:
         if 2 <= len(values.remove_unused_categories().categories) <= _MOST_LEVELS:

@@ -48,22 +48,16 @@ def training_curve(attempt: Attempt) -> Figure:
     for axis, first in zip(axes, [0, len(history.epoch) // 2 if history else 0], strict=False):
         if history:
             axis.plot(history.epoch[first:], history.train[first:], ".-", color=FAINT, label="Training")
-            axis.plot(
-                history.epoch[first:], history.validation[first:], ".-", color=MODEL, label="Validation"
-            )
+            axis.plot(history.epoch[first:], history.validation[first:], ".-", color=MODEL, label="Validation")
             kept = history.best() if attempt.calibration else len(history.epoch) - 1
             if kept >= first:
                 axis.axvline(history.epoch[kept], color=DATA, linestyle=":", label="Kept")
             axis.set(
-                xlabel="Epoch",
-                ylabel="Log-likelihood per trial",
-                title="Second half" if first else "All of training",
+                xlabel="Epoch", ylabel="Log-likelihood per trial", title="Second half" if first else "All of training"
             )
         elif attempt.calibration:
             elbo = attempt.calibration.settling.elbo
-            axis.plot(
-                range(1, len(elbo) + 1), elbo, ".-", color=MODEL, label="Training and validation trials"
-            )
+            axis.plot(range(1, len(elbo) + 1), elbo, ".-", color=MODEL, label="Training and validation trials")
             axis.set(xlabel="Round", ylabel="Evidence lower bound per trial")
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[0].legend()

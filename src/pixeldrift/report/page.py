@@ -26,8 +26,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
     comparison = fit.comparison
     condition, conditions = choose_conditions(fit)
     data, simulated = (
-        table.assign(condition=conditions.loc[table["row"]].array)
-        for table in (comparison.data, comparison.simulated)
+        table.assign(condition=conditions.loc[table["row"]].array) for table in (comparison.data, comparison.simulated)
     )
     flagged = {person for check in fit.verdict.checks for person in check.people}
     people = list(fit.kept.prediction.model.spec.windows)
@@ -37,9 +36,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         "training": model.training_curve(fit.kept),
     }
     if len(people) > 1:
-        drawn = data["participant"].isin(
-            sorted(people, key=lambda person: person not in flagged)[:_MOST_PEOPLE_DRAWN]
-        )
+        drawn = data["participant"].isin(sorted(people, key=lambda person: person not in flagged)[:_MOST_PEOPLE_DRAWN])
         figures["people"] = behaviour.people_summaries(data, simulated, flagged)
         figures["people_distributions"] = behaviour.people_distributions(data[drawn], simulated, flagged)
         figures["parameters"] = model.parameter_intervals(fit.parameters, flagged)

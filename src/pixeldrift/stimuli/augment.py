@@ -16,7 +16,8 @@ _WIDE_SHIFT = 4
 
 def as_input(pixels: Tensor) -> Tensor:
     """(N, size, size, 3) bytes as channels-last (N, 3, size, size) floats in 0..1."""
-    return pixels.permute(0, 3, 1, 2).float().mul_(1 / 255)
+    pixels = pixels.permute(0, 3, 1, 2)
+    return pixels * (1 / 255) if pixels.is_cuda else pixels.float().mul_(1 / 255)  # whichever is faster there
 
 
 @final
@@ -29,15 +30,11 @@ class Shift(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         for axis in (1, 2):
-            first, last = (
-                pixels.narrow(axis, edge, 1).repeat_interleave(self.reach, axis) for edge in (0, -1)
-            )
+            first, last = (pixels.narrow(axis, edge, 1).repeat_interleave(self.reach, axis) for edge in (0, -1))
             pixels = torch.cat([first, pixels, last], axis)
         top, left = torch.randint(2 * self.reach + 1, (2, len(pixels)), device=pixels.device)
         crops = pixels.flatten(2).unfold(1, self.size, 1).unfold(2, 3 * self.size, 3)
-        return as_input(
-            crops[torch.arange(len(pixels), device=pixels.device), top, left].unflatten(2, (-1, 3))
-        )
+        return as_input(crops[torch.arange(len(pixels), device=pixels.device), top, left].unflatten(2, (-1, 3)))
 
 
 @final

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import final
@@ -18,17 +19,10 @@ from pixeldrift.data.tables import read_table
 from pixeldrift.data.trials import column_for
 from pixeldrift.data.windows import ResponseTimes, Windows
 from pixeldrift.errors import InputError
-from pixeldrift.stimuli.lim_renderer import (
-    DIRECTIONS,
-    HEIGHT,
-    LAYOUTS,
-    WIDTH,
-    Renderer,
-    drawn_art,
-    published_art,
-)
+from pixeldrift.stimuli.lim_renderer import DIRECTIONS, HEIGHT, LAYOUTS, WIDTH, Renderer, drawn_art, published_art
 
 MAX_TRIALS = 25_000
+_RENDERER_LOCK = threading.Lock()
 _PUBLISHED_NAMES = {
     "rt": "response_time",
     "response": "response_direction",
@@ -65,9 +59,7 @@ def with_published_names(columns: Columns, options: ReadOptions) -> ReadOptions:
     for role, name in _PUBLISHED_NAMES.items():
         if column_for(columns, options, role) is None and columns.find(name):
             options = replace(options, **{role: name})  # type: ignore[arg-type]
-    return (
-        replace(options, rt_unit="ms") if options.rt == "response_time" and not options.rt_unit else options
-    )
+    return replace(options, rt_unit="ms") if options.rt == "response_time" and not options.rt_unit else options
 
 
 def paper_windows(rts: ResponseTimes) -> Windows:
@@ -91,9 +83,7 @@ def paper_windows(rts: ResponseTimes) -> Windows:
 class Displays(Stimuli):
     """The displays that a table describes, in the game's art from `folder` or else in this project's."""
 
-    def __init__(
-        self, folder: Path | None, columns: Columns, options: ReadOptions, shown: Mask, needed: Mask
-    ) -> None:
+    def __init__(self, folder: Path | None, columns: Columns, options: ReadOptions, shown: Mask, needed: Mask) -> None:
         values = []
         fix = "--task lim needs it to draw the display."
         for role in ("target", "distractor"):
@@ -106,9 +96,7 @@ class Displays(Stimuli):
             columns.refuse(name, needed & (values[-1] < 0), f"is not between 0 and {last}", fix)
         self._displays = np.stack(values, axis=1)
         rows = shown & (self._displays >= 0).all(axis=1)
-        super().__init__(
-            rows, np.ravel_multi_index(tuple(self._displays[rows].T), (WIDTH + 1,) * len(values))
-        )
+        super().__init__(rows, np.ravel_multi_index(tuple(self._displays[rows].T), (WIDTH + 1,) * len(values)))
         self.folder = folder.resolve() if folder else None
         self._art = published_art(folder) if folder else drawn_art()
         digest = hashlib.sha256(self._art.sky.tobytes() + self._art.birds.tobytes()).hexdigest()[:16]
@@ -117,6 +105,7 @@ class Displays(Stimuli):
         self._renderers: dict[int, Renderer] = {}
 
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
-        if canvas.size not in self._renderers:
-            self._renderers[canvas.size] = Renderer(self._art, canvas.size)
+        with _RENDERER_LOCK:  # several threads draw at once, and one renderer serves them all
+            if canvas.size not in self._renderers:
+                self._renderers[canvas.size] = Renderer(self._art, canvas.size)
         return self._renderers[canvas.size].draw(self._displays[rows])

@@ -41,17 +41,12 @@ class Player:
     def drifts(self, table: pd.DataFrame) -> NDArray[np.float64]:
         """The true (trials, 4) drifts for a table in the published layout, in the order L, R, U, D."""
         target, flanker = (_codes(table[name]) for name in ("target_direction", "flanker_direction"))
-        x, y = (
-            (table["xpos"].to_numpy() - WIDTH / 2) / _REACH_X,
-            (HEIGHT / 2 - table["ypos"].to_numpy()) / _REACH_Y,
-        )
+        x, y = ((table["xpos"].to_numpy() - WIDTH / 2) / _REACH_X, (HEIGHT / 2 - table["ypos"].to_numpy()) / _REACH_Y)
         cost = self.conflict_cost * (target != flanker) + self.x_cost * x**2 + self.y_cost * y**2
         drift = np.full((len(table), len(DIRECTIONS)), self.other_drift)
         each = np.arange(len(table))
         drift[each, flanker] = self.flanker_drift
-        drift[each, target] = (
-            self.target_drift - cost + np.take(self.layout_effects, table["stimulus_layout"])
-        )
+        drift[each, target] = self.target_drift - cost + np.take(self.layout_effects, table["stimulus_layout"])
         return drift
 
     def distribution(self, table: pd.DataFrame, window: tuple[float, float]) -> Observed:
@@ -63,11 +58,7 @@ class Player:
     def log_lik(self, table: pd.DataFrame, window: tuple[float, float]) -> NDArray[np.float64]:
         """The true log density, per second, of each of the table's trials, which must lie inside `window`."""
         response = torch.tensor(_codes(table["response_direction"]))
-        return (
-            self.distribution(table, window)
-            .log_density(_tensor(table["response_time"]) / 1000, response)
-            .numpy()
-        )
+        return self.distribution(table, window).log_density(_tensor(table["response_time"]) / 1000, response).numpy()
 
     def play(self, trials: int = 25_000, seed: int = 0) -> pd.DataFrame:
         """Simulate trials, half of them congruent, in the published layout (RT in milliseconds)."""
@@ -85,9 +76,7 @@ class Player:
             }
         )
         rt, response = self.distribution(table, (0.0, 10.0)).sample(torch.Generator().manual_seed(seed))
-        return table.assign(
-            response_direction=names[response.numpy()], response_time=(rt.numpy() * 1000).round(1)
-        )
+        return table.assign(response_direction=names[response.numpy()], response_time=(rt.numpy() * 1000).round(1))
 
 
 def _codes(directions: pd.Series) -> NDArray[np.intp]:

@@ -88,7 +88,9 @@ class _Axis:
         rows = self._first[:, None] + np.arange(self.reach)
         weights = np.take_along_axis(windows, rows[..., None], 1)
         # Positions that differ by a whole number of output pixels share their weights.
-        self.weights, self._phase = np.unique(weights.round(6), axis=0, return_inverse=True)
+        keys = weights.round(6).reshape(len(weights), -1)
+        _, first, self._phase = np.unique(keys.view(f"V{keys[0].nbytes}"), return_index=True, return_inverse=True)
+        self.weights = weights[first]
 
     def place(self, centre: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         position = np.clip(centre + self._margin, 0, len(self._first) - 1)
@@ -120,9 +122,7 @@ class Renderer:
         left, column_phase = self._columns.place(xpos + offsets[0])
 
         kinds = (len(DIRECTIONS), len(self._rows.weights), len(self._columns.weights))
-        used, which = np.unique(
-            np.ravel_multi_index((direction, row_phase, column_phase), kinds), return_inverse=True
-        )
+        used, which = np.unique(np.ravel_multi_index((direction, row_phase, column_phase), kinds), return_inverse=True)
         bird, row, column = np.unravel_index(used, kinds)
         sprites = self._rows.weights[row, None] @ self._birds[bird] @ self._columns.weights[column, None].mT
         # Colours are folded into the row so that each copy below moves one long run of bytes.
