@@ -1,6 +1,37 @@
 import os
+from pathlib import Path
 
+import pytest
 import torch
+from hypothesis import settings
+from studies import QUICK, flanker_trials, write_flanker_images
+
+import pixeldrift as pxd
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are imported
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """A folder with trials.csv and stimuli/: three simulated people on a four-image flanker task."""
+    folder = tmp_path_factory.mktemp("study")
+    flanker_trials().to_csv(folder / "trials.csv", index=False)
+    write_flanker_images(folder / "stimuli")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def saved(study):
+    """The study, fitted from its images and saved."""
+    return pxd.fit(study / "trials.csv", study / "stimuli", out=study / "run", epochs=150, **QUICK)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "PIXELDRIFT_TEST_DATA" not in os.environ:
+        pytest.skip("PIXELDRIFT_TEST_DATA is not set")
+    return Path(os.environ["PIXELDRIFT_TEST_DATA"])

@@ -7,7 +7,8 @@ from pixeldrift.fitting.settings import Settings
 from pixeldrift.progress import Progress
 from pixeldrift.stimuli.lim_player import Player
 
-TRIALS = 12_000
+# Two fifths of the paper's trials, so that a laptop is done within two minutes.
+TRIALS, EPOCHS = 10_000, 12
 
 
 def demo(out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = False, quiet: bool = False) -> Run:
@@ -16,7 +17,7 @@ def demo(out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = Fa
     truth = {"b": player.b, "A": player.A, "t0": player.t0}
     progress.say("Fitting a simulated Lost in Migration player. These are not a real person's trials.")
     trials = read_trials(player.play(TRIALS, seed=0), task="lim")
-    run = fit_trials(trials, Settings(augment=True), None, device, out, overwrite, quiet, truth)
+    run = fit_trials(trials, Settings(augment=True, epochs=EPOCHS), None, device, out, overwrite, quiet, truth)
     for name, value in truth.items():
         estimate, lower, upper = run.parameters.set_index("parameter").loc[name, ["estimate", "lower", "upper"]]
         progress.say(

@@ -19,7 +19,7 @@ from pixeldrift.decision.overlap import overlapped
 
 # Shorter decision times are treated as this one, whose density is already far below the smallest float.
 _SHORTEST = 1e-6
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
 def _needed_rates(rt: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor, Tensor]:

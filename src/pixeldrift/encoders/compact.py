@@ -5,6 +5,7 @@ from typing import final
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.errors import InputError
@@ -30,22 +31,31 @@ class PositionPool(nn.Module):
 
 
 @final
-class UnitNorm(nn.BatchNorm1d):
-    """Batch norm that remembers the very variance it divided by.
+class BatchNorm(nn.Module):
+    """Batch norm that remembers the very variance it divided by, from its first batch on.
 
-    PyTorch remembers the unbiased one, which is a third larger when a study has four images, and so would
-    predict with a different function from the one that it trained.
+    PyTorch's remembers the unbiased variance, which in the last layer is a third larger when a study has
+    four images. It would then predict with a different function from the one that it trained.
     """
 
-    def forward(self, units: Tensor) -> Tensor:
-        assert self.running_mean is not None
-        assert self.running_var is not None
-        mean, variance = self.running_mean, self.running_var
-        if self.training:
-            variance, mean = torch.var_mean(units, 0, correction=0)
-            self.running_mean.lerp_(mean.detach(), 0.1)
-            self.running_var.lerp_(variance.detach(), 0.1)
-        return torch.addcmul(self.bias, units - mean, self.weight * (variance + self.eps).rsqrt())
+    moments: Tensor
+    batches: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
+        self.register_buffer("moments", torch.stack([torch.zeros(channels), torch.ones(channels)]))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return functional.batch_norm(values, self.moments[0], self.moments[1], self.weight, self.bias)
+        mean, variance = torch.zeros_like(self.moments)
+        output = functional.batch_norm(values, mean, variance, self.weight, self.bias, training=True, momentum=1.0)
+        self.batches += 1
+        seen = torch.stack([mean, variance * (1 - len(mean) / values.numel())])
+        self.moments.lerp_(seen, self.batches.reciprocal().clamp_min(0.1))
+        return output
 
 
 def compact_encoder(size: int) -> nn.Sequential:
@@ -57,10 +67,10 @@ def compact_encoder(size: int) -> nn.Sequential:
     for number, (channels, kernel, stride) in enumerate(_LAYERS, 1):
         padding = (kernel - stride + 1) // 2
         conv = nn.Conv2d(inputs, channels, kernel, stride, padding, bias=False)
-        parts = OrderedDict(conv=conv, norm=nn.BatchNorm2d(channels), relu=nn.ReLU(inplace=True))
+        parts = OrderedDict(conv=conv, norm=BatchNorm(channels), relu=nn.ReLU(inplace=True))
         layers[f"conv{number}"] = nn.Sequential(parts)
         inputs, side = channels, (side + 2 * padding - kernel) // stride + 1
     layers["pool"] = PositionPool(inputs, side)
     linear = nn.Linear(inputs, _UNITS, bias=False)
-    layers["fc1"] = nn.Sequential(OrderedDict(linear=linear, norm=UnitNorm(_UNITS), relu=nn.ReLU()))
+    layers["fc1"] = nn.Sequential(OrderedDict(linear=linear, norm=BatchNorm(_UNITS), relu=nn.ReLU()))
     return nn.Sequential(layers)

@@ -17,8 +17,7 @@ from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.settle import Settling, settle
 from pixeldrift.fitting.tensors import TrialTensors
 
-_LARGEST_LEVERAGE = 0.5  # for an image that is shown once
-_NEGLIGIBLE_LEVERAGE = 0.005
+_LARGEST_LEVERAGE = 0.5  # for an image that is shown once; n trials share it
 _LEFT_OVER = 0.15  # the share of the pull that a first-order correction is assumed to miss
 
 
@@ -50,11 +49,8 @@ def measure_pull(
 
 def calibrate(model: Model, trials: TrialTensors, evidence: Tensor, trained: Tensor, seed: int) -> Calibration:
     """Fit the posterior to training and validation trials. `trained` marks those that the encoder learned from."""
-    settling = settle(model, trials, evidence, seed)
     count = int(trained.sum())
     largest = _LARGEST_LEVERAGE * len(trials.image[trained].unique()) / count
-    if largest < _NEGLIGIBLE_LEVERAGE:
-        return Calibration(settling)
     probe = evidence.clone().requires_grad_()
     (score,) = torch.autograd.grad(model.log_lik(trials, probe).sum(), probe)
     pull, leverage = measure_pull(evidence[..., 0], score[..., 0], trained, largest)

@@ -68,9 +68,9 @@ def write_run(folder: Path, work: Path, contents: Contents) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     weights = save(contents.weights)
-    record = {**contents.record, "format_version": FORMAT_VERSION}
-    record["sha256"] = {"weights": hashlib.sha256(weights).hexdigest(), "model": _model_hash(record)}
-    (draft / "run.json").write_text(json.dumps(_finite(record), indent=1, ensure_ascii=False), encoding="utf-8")
+    record = _finite({**contents.record, "format_version": FORMAT_VERSION})
+    record["sha256"] = {"weights": hashlib.sha256(weights).hexdigest(), "record": _record_hash(record)}
+    (draft / "run.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
     (draft / "weights.safetensors").write_bytes(weights)
     write_table(contents.parameters, draft / "parameters.csv")
     write_table(contents.trials, draft / "trials.csv")
@@ -108,11 +108,13 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _model_hash(record: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(record["model"]).encode()).hexdigest()
+def _record_hash(record: dict[str, Any]) -> str:
+    """Covers the entries that decide what a loaded run computes. A user may add notes beside them."""
+    entries = [record[name] for name in ("model", "reading", "data", "diagnostics", "parameter_rows")]
+    return hashlib.sha256(json.dumps([*entries, record["images"] and record["images"]["sha256"]]).encode()).hexdigest()
 
 
-def damaged(folder: Path, problem: str) -> InputError:
+def _damaged(folder: Path, problem: str) -> InputError:
     return InputError(f"{folder}: is a damaged run folder: {problem}. Restore it from a copy, or fit it again.")
 
 
@@ -126,25 +128,24 @@ def read_run(folder: Path) -> Contents:
         )
         raise InputError(f"{folder}: is not a run folder. {advice}")
     if missing:
-        raise damaged(folder, f"{missing[0]} is missing")
+        raise _damaged(folder, f"{missing[0]} is missing")
     try:
         record = json.loads((folder / "run.json").read_bytes())
         newer = record["format_version"] > FORMAT_VERSION
-        intact = newer or record["sha256"]["model"] == _model_hash(record)
-        weights_hash, rows = (None, None) if newer else (record["sha256"]["weights"], record["data"]["rows"])
+        intact = newer or record["sha256"]["record"] == _record_hash(record)
     except (ValueError, KeyError, TypeError) as error:
-        raise damaged(folder, f"run.json cannot be read ({error})") from error
+        raise _damaged(folder, f"run.json cannot be read ({error})") from error
     if newer:
         raise InputError(f"{folder}: was written by a newer pixeldrift (format {record['format_version']}). Upgrade.")
     if not intact:
-        raise damaged(folder, "the model's description in run.json has been changed")
+        raise _damaged(folder, "run.json has been changed")
     weights = (folder / "weights.safetensors").read_bytes()
-    if hashlib.sha256(weights).hexdigest() != weights_hash:
-        raise damaged(folder, "weights.safetensors is cut short, changed, or from another run")
+    if hashlib.sha256(weights).hexdigest() != record["sha256"]["weights"]:
+        raise _damaged(folder, "weights.safetensors is cut short, changed, or from another run")
     parameters, trials = (read_table(folder / name) for name in ("parameters.csv", "trials.csv"))
-    if len(trials) != rows:
-        raise damaged(folder, f"trials.csv has {len(trials):,} rows instead of {rows:,}")
-    if "upper" not in parameters or len(parameters) != record.get("parameter_rows"):
-        raise damaged(folder, "parameters.csv has lost rows or columns")
+    if len(trials) != (rows := record["data"]["rows"]):
+        raise _damaged(folder, f"trials.csv has {len(trials):,} rows instead of {rows:,}")
+    if "upper" not in parameters or len(parameters) != record["parameter_rows"]:
+        raise _damaged(folder, "parameters.csv has lost rows or columns")
     report = (folder / "report.html").read_text(encoding="utf-8", errors="replace")
     return Contents(record, load(weights), parameters, trials, report)

@@ -58,7 +58,7 @@ class Prediction:
         distribution = self.distribution()
         key = np.column_stack([self.trials.person, distribution.drift])
         _, first, which = np.unique(key.view(f"V{key[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-        parts = torch.from_numpy(first).split(512)  # each trial expands to 40 quadrature nodes
+        parts = torch.from_numpy(first).split(256)  # each trial expands to many quadrature nodes
         return torch.cat([distribution.select(part).choice_probabilities() for part in parts]).numpy()[which]
 
     def simulate(self, repeats: int, seed: int) -> pd.DataFrame:

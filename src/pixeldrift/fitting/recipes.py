@@ -47,7 +47,7 @@ _COMPACT = Recipe(
 _FAST = {
     "compact": _COMPACT,
     "paper": replace(
-        _COMPACT, images=256, epochs=24, fewest_steps=600, rate=7e-4, decay=1.0, orthogonal=False, guide=2.0,
+        _COMPACT, images=256, epochs=22, fewest_steps=1000, rate=1.2e-3, decay=1.0, orthogonal=False, guide=0.5,
         augment="wide warp",
     ),
 }  # fmt: skip

@@ -126,5 +126,7 @@ class Spec:
             matched=bool((frame["target"] != "").any() and (terms or canvas is None)),
             intercept=not bare or bool(terms),
             loadings=0 if bare or canvas is None else 1 + min(people - 1, _MOST_MODES),
-            prior_scale=1.0 if settings.recipe == "paper" else 4 * float(np.median(np.concatenate([*rts.values()]))),
+            prior_scale=1.0
+            if settings.recipe == "paper"
+            else 4 * float(frame["rt"].iloc[trials.rows("train")].median()),
         )

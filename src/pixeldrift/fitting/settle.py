@@ -24,7 +24,6 @@ from pixeldrift.fitting.tensors import TrialTensors
 _THREADS = ThreadpoolController()
 _MOST_ROUNDS = 25
 _ITERATIONS = 10
-_TOLERANCE = 0.02  # nats per person: the search ends when a round gains less
 _FEWEST_DRAWS = 500  # pairs per person; a person with few trials draws several for each
 
 
@@ -98,6 +97,11 @@ def _factors(model: Model, information: Tensor, mean: Tensor, factor: Tensor) ->
     return factor, follow @ _inverse_root(prior + (information @ follow).sum(0))
 
 
+def _tolerance(mean: Tensor) -> float:
+    """The search ends when a round gains fewer nats than this: a tenth of an SD for one person, a fifth in a group."""
+    return 0.005 + 0.02 * (len(mean) - 1)
+
+
 def _search(
     model: Model, parts: list[_Part], mean: Tensor, factor: Tensor, shared: Tensor
 ) -> tuple[float, float, Tensor]:
@@ -119,7 +123,7 @@ def _search(
         return -seen[-1][0], -slopes.nan_to_num(0, 0, 0).cpu().numpy().ravel()
 
     def stop_when_flat(_: object) -> None:
-        if 0 <= seen[-1][0] - seen[-2][0] < _TOLERANCE * len(mean) / 50:
+        if 0 <= seen[-1][0] - seen[-2][0] < _tolerance(mean) / 20:
             raise StopIteration
 
     start, options = np.zeros(mean.numel() + mean.shape[1]), {"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.01}
@@ -144,7 +148,7 @@ def settle(
         factor, shared = _factors(model, information, mean, factor)
         before, after, mean = _search(model, parts, mean, factor, shared)
         elbos.append(after / float(weight.sum()))
-        if converged := number > 0 and after - before < _TOLERANCE * len(mean):
+        if converged := number > 0 and after - before < _tolerance(mean):
             break
     # The ELBO treats the population's mean as known. Its uncertainty belongs in each person's intervals.
     model.posterior.assign(mean, torch.linalg.cholesky(factor @ factor.mT + shared @ shared.mT))
