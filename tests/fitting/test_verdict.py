@@ -9,7 +9,7 @@ import torch
 from studies import PEOPLE, QUICK, SIDES, flanker_trials
 
 import pixeldrift as pxd
-from pixeldrift.fitting import fitter, recipes, stepper
+from pixeldrift.fitting import attempts, recipes, stepper
 
 
 def checks(run):
@@ -81,11 +81,11 @@ def test_a_fit_that_always_diverges_says_so_and_is_still_saved(study, short_reci
 def test_negative_drifts_and_wrong_rts_fail(monkeypatch):
     def sink(model, *arguments, **options):
         settling = settle(model, *arguments, **options)
-        model.posterior.mean.data[:, -2:] -= 4
+        model.posterior.mean.data[:, -2:] -= 4 * model.spec.matched  # the blind model is left alone
         return settling
 
-    settle = fitter.settle
-    monkeypatch.setattr(fitter, "settle", sink)
+    settle = attempts.settle
+    monkeypatch.setattr(attempts, "settle", sink)
     found = checks(pxd.fit(flanker_trials(), encoder="none", **QUICK))
     assert found["Drifts are positive"].status == found["Mean RT matches"].status == "failed"
 

@@ -22,7 +22,7 @@ from pixeldrift.encoders import BUILT_IN
 from pixeldrift.errors import InputError
 from pixeldrift.fitting import folder
 from pixeldrift.fitting.devices import choose_device
-from pixeldrift.fitting.fitter import Fit, Fitter
+from pixeldrift.fitting.fitter import Fit, fit_model
 from pixeldrift.fitting.settings import CUSTOM, Settings, check_choice
 from pixeldrift.fitting.start import describe_start
 from pixeldrift.progress import Progress
@@ -100,10 +100,8 @@ def fit_trials(
         stack.enter_context(torch.random.fork_rng(devices=None if chosen.type == "cuda" else []))
         if out is not None:  # Matplotlib takes seconds to load, which can pass while the fit waits on other things
             threading.Thread(target=importlib.import_module, args=["pixeldrift.report.page"]).start()
-        fitter = Fitter(trials, settings, encoder, chosen, progress)
-        progress.say(trials.describe())
-        result = fitter.run(work)
-        record = _record(result, chosen, time.perf_counter() - started, truth)
+        result = fit_model(trials, settings, encoder, chosen, work, progress)
+        record = _record(result, settings, chosen, time.perf_counter() - started, truth)
 
         def report() -> str:
             from pixeldrift.report.page import fit_page
@@ -118,14 +116,16 @@ def fit_trials(
     return run
 
 
-def _record(result: Fit, device: torch.device, seconds: float, truth: Mapping[str, float] | None) -> dict[str, Any]:
+def _record(
+    result: Fit, settings: Settings, device: torch.device, seconds: float, truth: Mapping[str, float] | None
+) -> dict[str, Any]:
     trials, comparison, spec = result.trials, result.comparison, result.kept.prediction.model.spec
     stimuli = trials.stimuli if spec.canvas else None
     data, model = summarise(comparison.data), summarise(comparison.simulated)
     return {
         "format_version": folder.FORMAT_VERSION,
         "package_version": __version__,
-        "settings": asdict(result.settings),
+        "settings": asdict(settings),
         "reading": asdict(trials.options),
         "response_labels": list(trials.labels),
         "simulated_from": truth and dict(truth),
@@ -149,8 +149,7 @@ def _record(result: Fit, device: torch.device, seconds: float, truth: Mapping[st
         "training": {
             "device": device.type,
             "seconds": round(seconds, 1),
-            "encoder_start": describe_start(result.settings) if stimuli else None,
-            "attempts": result.attempts,
+            "encoder_start": describe_start(settings) if stimuli else None,
             **result.kept.summary(),
         },
         "model": asdict(spec),

@@ -16,7 +16,6 @@ from torch import nn
 from pixeldrift.api.reading import MOST_ROWS, Images, Table
 from pixeldrift.api.rereading import read_for_run
 from pixeldrift.data.options import Reading
-from pixeldrift.data.store import ImageStore
 from pixeldrift.data.tables import beside, typed, write_table
 from pixeldrift.data.trials import Trials, column_for
 from pixeldrift.encoders.inspect import layer_reader
@@ -162,7 +161,7 @@ class Run:
         if network is None:
             raise InputError("This run has no encoder, so it has no activations.")
         read = read_for_run(self.record, self._model.spec, trials, images, reading)
-        feed = self._feed(read, choose_device(device), Progress())
+        feed = Feed.of(read.stimuli, self._model.spec.canvas, choose_device(device), Progress(), resident=False)
         assert feed is not None
         assert read.stimuli is not None
         layers = layer_reader(network.encoder, feed.device)
@@ -173,17 +172,10 @@ class Run:
         }
         return Activations(values, typed(beside(read.columns.table, read.frame[["split", "reason"]])).iloc[rows])
 
-    def _feed(self, trials: Trials, device: torch.device, progress: Progress) -> Feed | None:
-        canvas = self._model.spec.canvas
-        if canvas is None or trials.stimuli is None:
-            return None
-        with progress.task("Reading images", len(trials.stimuli)) as advance:
-            return Feed(ImageStore(trials.stimuli, canvas, advance), device, resident=False)
-
     def _prediction(self, trials: Trials, device: str, quiet: bool) -> Prediction:
         progress, chosen = Progress(quiet), choose_device(device)
         tensors = tensors_of(trials, self._model.spec)
-        feed = self._feed(trials, chosen, progress)
+        feed = Feed.of(trials.stimuli, self._model.spec.canvas, chosen, progress, resident=False)
         self._model.place(chosen)
         try:
             return Prediction.of(self._model, tensors, feed, progress)

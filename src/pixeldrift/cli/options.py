@@ -46,7 +46,7 @@ def reads_trials(*without: str) -> Callable[[Callable[..., None]], Callable[...,
             if name not in without:
                 flag = "--" + name.replace("_", "-")
                 option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the table")
-                annotation = Annotated[kind | None, option]
+                annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
                 parameters.append(
                     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
                 )

@@ -46,7 +46,7 @@ def read_table(path: Path) -> pd.DataFrame:
     if cells.empty:
         raise InputError(f"{path}: is empty.")
     names = [name.strip() or f"column_{place + 1}" for place, name in enumerate(cells.iloc[0])]
-    return cells.iloc[1:].set_axis(names, axis=1).reset_index(drop=True)
+    return pd.DataFrame(cells.iloc[1:].set_axis(names, axis=1).reset_index(drop=True))
 
 
 def _rewrite(column: pd.Series, pattern: str, prefix: str, skip: int) -> pd.Series:

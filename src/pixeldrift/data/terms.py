@@ -83,7 +83,8 @@ def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
     parameter, _, formula = (part.strip() for part in option.partition("="))
     if parameter != "drift" or not formula:
         raise InputError(f"--vary '{option}' is not drift=COLUMN. Drift is the parameter that can vary by condition.")
-    categories, slopes = [], []
+    categories: list[str] = []
+    slopes: list[str] = []
     for factor in map(str.strip, formula.split(":")):
         forced = _CATEGORY.fullmatch(factor)
         column = columns.require(forced[1].strip() if forced else factor)

@@ -61,7 +61,7 @@ class LBA(DecisionModel):
     def _log_unfinished(self, middle: Tensor, width: Tensor, drift: Tensor) -> Tensor:
         value = log_mean_cdf(middle - drift, width)
         if self.truncated:
-            return log_difference(value, torch.special.log_ndtr(-drift)) - torch.special.log_ndtr(drift)
+            value = log_difference(value, torch.special.log_ndtr(-drift)) - torch.special.log_ndtr(drift)
         return value
 
     def _log_finishing(self, time: Tensor, middle: Tensor, width: Tensor, drift: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ class Coefficients(nn.Module):
     def drift(self, values: Tensor, evidence: Tensor | None, design: Tensor, match: Tensor) -> Tensor:
         """Drifts (..., K) from coefficients (..., C) and the readout's evidence (..., K, outputs)."""
         _, _, loadings, conditions = values.split(self.sizes, -1)
-        parts = []
+        parts: list[Tensor] = []
         if evidence is not None and self.sizes[2]:
             parts.append((evidence * loadings[..., None, :]).sum(-1))
         elif evidence is not None:

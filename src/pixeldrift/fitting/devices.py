@@ -8,9 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixeldrift.data.images import Stimuli
+from pixeldrift.data.pictures import Canvas
 from pixeldrift.data.store import ImageStore
 from pixeldrift.errors import InputError
 from pixeldrift.fitting.settings import check_choice
+from pixeldrift.progress import Progress
 from pixeldrift.stimuli.augment import as_input
 
 CPU = torch.device("cpu")
@@ -45,6 +48,16 @@ class Feed:
             for start in range(0, len(store), 256):
                 indices = np.arange(start, min(start + 256, len(store)))
                 self._all[start : start + 256] = torch.from_numpy(store.take(indices))
+
+    @staticmethod
+    def of(
+        stimuli: Stimuli | None, canvas: Canvas | None, device: torch.device, progress: Progress, resident: bool = True
+    ) -> "Feed | None":
+        """Read the images, if the model has a canvas for them. `resident` pays off when they are used many times."""
+        if stimuli is None or canvas is None:
+            return None
+        with progress.task("Reading images", len(stimuli)) as advance:
+            return Feed(ImageStore(stimuli, canvas, advance), device, resident)
 
     def stage(self, indices: NDArray[np.int64]) -> Tensor:
         """Put indices where `take` needs them, in one transfer for many batches."""

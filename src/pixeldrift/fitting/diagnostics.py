@@ -86,7 +86,7 @@ def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> 
     return ", ".join(entries[:most]) + (f" and {len(entries) - most} more" if len(entries) > most else "")
 
 
-def check_blind(comparison: Comparison, sees: str) -> Check:
+def _check_blind(comparison: Comparison, sees: str) -> Check:
     """Does the model beat one that knows the person but not `sees`?"""
     difference = comparison.log_lik - comparison.blind_log_lik
     gain, error = float(difference.mean()), float(difference.std() / math.sqrt(len(difference)))
@@ -131,7 +131,7 @@ def _graded(name: str, failed: bool, doubtful: bool, text: str, people: list[str
     )
 
 
-def check_accuracy(comparison: Comparison) -> Check:
+def _check_accuracy(comparison: Comparison) -> Check:
     """Without a target, "accuracy" is how often the response is the one with the highest drift."""
     data, simulated, name = comparison.data, comparison.simulated, "Accuracy matches"
     if (data["target"] == "").all():
@@ -145,12 +145,12 @@ def check_accuracy(comparison: Comparison) -> Check:
     )
 
 
-def check_rt(comparison: Comparison) -> Check:
+def _check_rt(comparison: Comparison) -> Check:
     real, drawn = 1000 * comparison.data["rt"], 1000 * comparison.simulated["rt"]
     return _check_match("Mean RT matches", comparison, real, drawn, 0.035 * real.mean(), "{:.0f} ms")
 
 
-def check_drifts(comparison: Comparison) -> Check:
+def _check_drifts(comparison: Comparison) -> Check:
     """Are drifts mostly negative, or does the model lean on trials that it says would not be seen?"""
     distribution = comparison.prediction.distribution()
     trials = {"negative": (distribution.drift.amax(1) < 0).double(), "lost": 1 - distribution.log_mass().exp()}
@@ -164,6 +164,15 @@ def check_drifts(comparison: Comparison) -> Check:
     if people and len(by_person) > 1:
         text += f". One of these is large for {_name(people)}"
     return _graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
+
+
+def check_behaviour(comparison: Comparison) -> list[Check]:
+    """Every check of the model against the trials. A model that sees nothing has no blind model to beat."""
+    spec = comparison.prediction.model.spec
+    checks = [check(comparison) for check in (_check_accuracy, _check_rt, _check_drifts)]
+    if spec.canvas or spec.terms or spec.matched:
+        checks.insert(0, _check_blind(comparison, "the image" if spec.canvas else "the stimulus"))
+    return checks
 
 
 def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:

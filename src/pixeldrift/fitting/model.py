@@ -69,6 +69,15 @@ class Model(nn.Module):
             layout = torch.preserve_format if self.spec.encoder == CUSTOM else torch.channels_last
             self.network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
+    def warm_up(self, device: torch.device) -> None:
+        """Compile and load the paper encoder's GPU kernels. It changes nothing, so it can run beside other work."""
+        if self.network is not None and self.spec.encoder == "paper" and device.type == "cuda":
+            network = copy.deepcopy(self.network).eval()
+            images = torch.zeros(network.chunk(device), network.size, network.size, 3, device=device).permute(
+                0, 3, 1, 2
+            )
+            network(images, reduced=True).sum().backward()
+
     def weights(self) -> dict[str, Tensor]:
         """A copy of the state, on the CPU and ready to save."""
         state = self.state_dict().items()

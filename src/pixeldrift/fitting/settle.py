@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from torch import Tensor
 
 from pixeldrift.fitting.model import Model
@@ -122,13 +122,20 @@ def _search(
         seen.append((float(elbo) if finite else -1e30, centre.detach()))
         return -seen[-1][0], -slopes.nan_to_num(0, 0, 0).cpu().numpy().ravel()
 
-    def stop_when_flat(_: object) -> None:
+    def stop_when_flat(point: NDArray[np.float64]) -> None:
         if 0 <= seen[-1][0] - seen[-2][0] < _tolerance(mean) / 20:
             raise StopIteration
 
-    start, options = np.zeros(mean.numel() + mean.shape[1]), {"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.01}
+    start = np.zeros(mean.numel() + mean.shape[1])
     with _THREADS.limit(limits=1, user_api="blas"):  # SciPy's idle threads would spin on the cores that PyTorch needs
-        minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
+        minimize(
+            loss,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            callback=stop_when_flat,
+            options={"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.01},
+        )
     return (seen[0][0], *max(seen, key=lambda entry: entry[0]))
 
 

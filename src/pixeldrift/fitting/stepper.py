@@ -104,9 +104,10 @@ class Stepper:
 
     def _loss(self, pixels: Tensor, rows: Tensor, place: Tensor, live: Tensor) -> Tensor:
         """These trials' share of the negative ELBO, scaled so that a step averages one trial's worth."""
-        (trials, values, prior), outputs = overlapped(
+        drawn, outputs = overlapped(
             lambda: self._draw(rows), lambda: self._network(self._prepare(pixels), reduced=True)
         )
+        trials, values, prior = drawn
         outputs = outputs.to(rows.device).double().index_select(0, place)
         evidence, guide = outputs[:, None, :, :-1], outputs[..., -1]
         distribution = self._model.coefficients.distribution(values, evidence, trials)
@@ -114,7 +115,7 @@ class Stepper:
         self._total += gain.detach() @ weight
         if self._recipe.guide:
             gain = gain - self._recipe.guide * (guide - self._one_hot[trials.response[:, 0]]).square().sum(1)
-        return (gain + prior) @ weight * (-self.planner.steps_per_epoch / len(self._trials))
+        return torch.dot(gain + prior, weight) * (-self.planner.steps_per_epoch / len(self._trials))
 
     def _draw(self, rows: Tensor) -> tuple[TrialTensors, Tensor, Tensor]:
         """What does not need the encoder: the trials, their posterior draws, and one trial's share of the prior."""

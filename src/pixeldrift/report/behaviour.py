@@ -86,7 +86,7 @@ def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
 
     labels = sorted(data["response"].unique())
     for axis, measure in zip(axes, [lambda trials: rt_quantiles(trials).mean(), accuracy], strict=False):
-        _compare(axis, *(pd.DataFrame({pair[0]: measure(pair[side]) for pair in pairs}).T for side in (1, 2)))  # type: ignore[arg-type]
+        _compare(axis, *(pd.DataFrame({pair[0]: measure(pair[side]) for pair in pairs}).T for side in (1, 2)))
     axes[0].set(ylabel="RT (s)", title=f"RT quantiles {', '.join(map(str, QUANTILES))}")
     axes[1].set(
         ylabel="Accuracy (%)" if scored else "Share (%)", title="Accuracy" if scored else "Each response's share"

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pixeldrift.fitting.fitter import Attempt
+from pixeldrift.fitting.attempts import Attempt
 from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
 
 MEANINGS = {
@@ -21,7 +21,7 @@ MEANINGS = {
 @styled()
 def parameter_intervals(parameters: pd.DataFrame, flagged: Collection[str], most: int = 12) -> Figure:
     """Each person's estimate and interval, in order of size, for the first `most` parameters."""
-    groups = list(parameters.groupby("parameter", sort=False))[:most]
+    groups = [(str(name), rows) for name, rows in parameters.groupby("parameter", sort=False)][:most]
     figure, axes = panels(len(groups), height=2.3)
     for axis, (name, rows) in zip(axes, groups, strict=True):
         rows = rows.sort_values("estimate")

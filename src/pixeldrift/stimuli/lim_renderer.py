@@ -133,7 +133,7 @@ class Renderer:
         size = len(self._sky)
         sky = self._sky.reshape(size, 3 * size)
         images = np.repeat(sky[None], len(displays), axis=0)
-        patches = sliding_window_view(images, (height, width), axis=(1, 2), writeable=True)  # type: ignore[call-overload]
+        patches = sliding_window_view(images, (height, width), axis=(1, 2), writeable=True)
         behind = sliding_window_view(sky, (height, width))
         each = np.arange(len(displays))
         for y, x, sprite in zip(top, 3 * left, which.reshape(direction.shape), strict=True):

@@ -1,0 +1,81 @@
+"""Times fitting, predicting, simulating, rendering and image loading at two sizes.
+
+python benchmarks/scale.py [--sizes 25000 250000] [--epochs 1]
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import command
+from PIL import Image
+
+import pixeldrift as pxd
+from pixeldrift.data.pictures import Canvas
+from pixeldrift.data.store import ImageStore
+from pixeldrift.stimuli.lim_renderer import DIRECTIONS, FLANKER_OFFSETS, drawn_art
+
+
+def rate(count: int, call: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    call()
+    return count / (time.perf_counter() - started)
+
+
+def full_canvases(table: pd.DataFrame) -> list[Image.Image]:
+    """Draw each display at 640 x 480 with Pillow, as a script would."""
+    art, canvases = drawn_art(), []
+    sky, birds = Image.fromarray(art.sky), dict(zip(DIRECTIONS, map(Image.fromarray, art.birds), strict=True))
+    for row in table.itertuples():
+        canvases.append(sky.copy())
+        offsets = [(0, 0), *FLANKER_OFFSETS[row.stimulus_layout].tolist()]
+        for direction, (x, y) in zip([row.target_direction, *[row.flanker_direction] * 4], offsets, strict=True):
+            canvases[-1].paste(birds[direction], (row.xpos + x - 20, row.ypos - y - 20), birds[direction])
+    return canvases
+
+
+def squeeze(picture: Image.Image) -> np.ndarray:
+    return np.asarray(picture.convert("RGB").resize((128, 128), Image.Resampling.BILINEAR))
+
+
+def store(*arguments: object, **reading: str) -> ImageStore:
+    stimuli = pxd.read_trials(*arguments, **reading).stimuli
+    return ImageStore(stimuli, Canvas(128, stimuli.extent, "gray"))
+
+
+def time_images(folder: Path) -> None:
+    table = pxd.Player().play(25_000)
+    ours = rate(len(table), lambda: store(table, task="lim"))
+    plain = rate(500, lambda: [squeeze(canvas) for canvas in full_canvases(table[:500])])
+    print(f"rendering: {ours:,.0f} images/s, {ours / plain:.1f}x a Pillow loop")
+    for suffix in ("png", "jpg"):
+        names = [f"{index}.{suffix}" for index in range(1000)]
+        for name, canvas in zip(names, full_canvases(table[:1000]), strict=True):
+            canvas.save(folder / name, compress_level=1)
+        ours = rate(len(names), lambda names=names: store(pd.DataFrame({"image": names}), folder))
+        plain = rate(len(names), lambda names=names: [squeeze(Image.open(folder / name)) for name in names])
+        print(f"loading 640 x 480 {suffix}: {ours:,.0f} images/s, {ours / plain:.1f}x a Pillow loop")
+
+
+def time_commands(folder: Path, size: int, epochs: int) -> None:
+    trials, run, out = folder / "trials.csv", folder / f"run{size}", folder / "out.csv"
+    pxd.Player().play(size).to_csv(trials, index=False)
+    options = ["--task", "lim", "--max-trials", size, "--epochs", epochs]
+    print(f"{size:,} trials, fit:", command("fit", trials, *options, "--out", run), flush=True)
+    for name in ("predict", "simulate"):
+        print(f"{size:,} trials, {name}:", command(name, run, trials, "--out", out), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[25_000, 250_000])
+    parser.add_argument("--epochs", type=int, default=1)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        for size in options.sizes:
+            time_commands(Path(name), size, options.epochs)
+        time_images(Path(name))  # last, because a child process inherits its parent's peak memory
