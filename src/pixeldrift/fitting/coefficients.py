@@ -17,9 +17,9 @@ MOST_COEFFICIENTS = 400
 
 # Each prior is (mean, SD of one person or of the population's mean, guess at the SD between people).
 _LAPSE = (-5.0, 1.5, 1.0)  # log odds: 0.06% to 7%
-_GAIN = (1.0, 0.5, 0.25)
+_GAIN = (1.0, 1.0, 0.25)
 _MODE = (0.0, 0.3, 1.0)
-_OFFSET = (0.0, 1.5, 0.5)  # added to an encoder's evidence
+_OFFSET = (0.0, 3.0, 0.5)  # added to an encoder's evidence
 _MATCH, _MISMATCH, _RESPONSE = (2.5, 3.0, 0.8), (0.5, 3.0, 0.8), (1.5, 3.0, 0.8)
 _EFFECT = (0.0, 1.5, 0.4)  # of a condition, or of one SD of a number
 

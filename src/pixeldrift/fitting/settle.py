@@ -13,7 +13,7 @@ from typing import final
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from torch import Tensor
 
@@ -122,7 +122,7 @@ def _search(
         seen.append((float(elbo) if finite else -1e30, centre.detach()))
         return -seen[-1][0], -slopes.nan_to_num(0, 0, 0).cpu().numpy().ravel()
 
-    def stop_when_flat(point: NDArray[np.float64]) -> None:
+    def stop_when_flat(intermediate_result: OptimizeResult) -> None:
         if 0 <= seen[-1][0] - seen[-2][0] < _tolerance(mean) / 20:
             raise StopIteration
 
@@ -146,16 +146,19 @@ def settle(
     mean, factor = model.posterior.mean.detach().clone(), model.posterior.factor().detach()
     weight = torch.ones_like(trials.rt) if weight is None else weight
     parts = _parts(trials, evidence, weight, mean.shape[1], seed)
-    information = _information(model, parts, mean, 0 * factor)
+    information = torch.zeros_like(factor)
     elbos: list[float] = []
+    calm = 0  # how many rounds in a row have gained little
     for number in range(_MOST_ROUNDS):
-        if number:
-            # The first rounds cover a long way, so they start afresh. Later ones are averaged, which damps swings.
-            information = information.lerp(_information(model, parts, mean, factor), max(0.25, min(1, 2 / number)))
+        # Scores from far away overstate the precision, and would stall the search if they were remembered.
+        # Those from nearby are averaged, which damps swings.
+        fresh = _information(model, parts, mean, factor * bool(number))
+        information = information.lerp(fresh, 0.5 if calm > 1 else 1.0)
         factor, shared = _factors(model, information, mean, factor)
         before, after, mean = _search(model, parts, mean, factor, shared)
         elbos.append(after / float(weight.sum()))
-        if converged := number > 0 and after - before < _tolerance(mean):
+        calm = calm + 1 if after - before < 0.5 * len(mean) else 0
+        if converged := calm > 1 and after - before < _tolerance(mean):
             break
     # The ELBO treats the population's mean as known. Its uncertainty belongs in each person's intervals.
     model.posterior.assign(mean, torch.linalg.cholesky(factor @ factor.mT + shared @ shared.mT))
