@@ -80,11 +80,8 @@ def fit_player(seed: int, options: argparse.Namespace, extra: list[str]) -> dict
         cost = command("fit", folder / "trials.csv", "--task", "lim", "--out", folder / "run", *extra, environment=cold)
         row = {"seed": seed, "kind": kind, "s": cost.seconds, "GB": cost.gigabytes, **score(player, folder / "run")}
         doubts = [check["text"] for check in record(folder / "run")["diagnostics"]["checks"] if check["status"] != "ok"]
-    print(
-        *(f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}" for key, value in row.items()),
-        *doubts,
-        flush=True,
-    )
+    cells = [f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}" for key, value in row.items()]
+    print(" ".join([*cells, *doubts]), flush=True)
     return row
 
 

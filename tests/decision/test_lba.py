@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
@@ -67,7 +67,7 @@ def test_published_values(name, expected):
         (500.0, 1.5, 0.5, 3.0, 1.0),  # far too slow
         (2.0, 1.5, 0.5, 1.0, 25.0),  # the other accumulator should have won long ago
         (2.0, 1.5, 0.5, 45.0, 0.0),
-        (0.5, 1.5, 0.5, -20.0, -8.0),
+        (0.5, 1.5, 0.5, -19.0, -8.0),
         (0.5, 1.5, 0.0001, 2.0, 1.0),  # almost no start range
         (0.01, 1.5, 1.4999, 2.0, 1.0),  # the start range almost reaches the threshold
         (0.5, 1.25, 0.5, 2.0, 2.0),  # the interval of rates is centred on the drift
@@ -90,6 +90,20 @@ def test_absurd_parameters_stay_finite(name, coordinates, drifts):
     observed = Observed(MODELS[name], drift, MODELS[name].constrain(x), *tensor([0.01, 0.1, 2.0]))
     value = observed.log_density(tensor([0.1, 0.5, 2.0]), torch.tensor([0, 1, 0]))
     assert all(part.isfinite().all() for part in (value, *torch.autograd.grad(value.sum(), (x, drift))))
+
+
+@both
+@settings(max_examples=400)
+@given(st.lists(st.floats(-40, 4), min_size=3, max_size=3), st.lists(st.floats(-60, 60), min_size=2, max_size=2))
+@example([-16, -16, 1], [3, -1])  # t0 beyond the window
+@example([2.5, 0, 0], [0, 0])  # almost every response comes after the window
+@example([-32, -31, -1], [-16, -16])
+@example([-40, -40, -5], [0, 0])  # every response comes before the window
+def test_absurd_parameters_gain_no_likelihood_from_rounding(name, coordinates, drifts):
+    parameters = MODELS[name].constrain(tensor(coordinates))
+    observed = Observed(MODELS[name], tensor([drifts] * 50), parameters, *tensor([0.01, 1.0, 2.0]))
+    density = observed.log_density(torch.linspace(1, 2, 50, dtype=torch.float64), torch.tensor(0)).exp()
+    assert density.median() < 2.1  # or else half of this one-second window would hold all of the mass
 
 
 CASES = {

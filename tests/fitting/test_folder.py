@@ -109,7 +109,7 @@ def test_an_interrupted_fit_resumes_to_the_very_same_result(tmp_path, monkeypatc
     with pytest.raises(pxd.InputError, match="has not finished"):
         pxd.load(tmp_path / "run")
     resumed = pxd.fit(table, out=tmp_path / "run", **options)
-    assert len(stretches) == 6
+    assert len(stretches) == 2 + len(unbroken.record["training"]["history"]["epoch"])
     assert resumed.trials.equals(unbroken.trials)
     assert resumed.parameters.equals(unbroken.parameters)
     assert [path.name for path in tmp_path.iterdir()] == ["run"]

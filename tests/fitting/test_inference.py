@@ -7,7 +7,7 @@ import torch
 from studies import QUICK, SIDES, flanker_trials, race
 
 import pixeldrift as pxd
-from pixeldrift.fitting.calibration import measure_pull
+from pixeldrift.fitting.calibration import measure_pulls
 from pixeldrift.fitting.posterior import draw, triangular, unconstrained
 from pixeldrift.fitting.settings import Settings, Spec
 from pixeldrift.fitting.settle import settle
@@ -26,12 +26,12 @@ def test_draws_have_each_persons_covariance():
     torch.manual_seed(0)
     mean, factor = torch.randn(2, 3).double(), triangular(0.4 * torch.randn(2, 3, 3).double())
     torch.testing.assert_close(triangular(unconstrained(factor)), factor)
-    values = draw(mean, factor, torch.tensor([1, 0]), torch.randn(1, 2, 100_000, 3).double())[:, 0].flatten(0, 1)
+    values = draw(mean, factor, torch.tensor([1, 0]), torch.randn(100_000, 2, 3).double())[:, 0]
     torch.testing.assert_close(values.mean(0), mean[1])
     torch.testing.assert_close(values.T.cov(), factor[1] @ factor[1].T, atol=0.03, rtol=0.02)
 
 
-def test_the_divergence_matches_monte_carlo_up_to_a_constant():
+def test_the_expected_prior_matches_monte_carlo_up_to_a_constant():
     layout = untrained(flanker_trials({"a": 0.3}))[0].coefficients
     torch.manual_seed(0)
     offsets = []
@@ -41,7 +41,7 @@ def test_the_divergence_matches_monte_carlo_up_to_a_constant():
         values = posterior.sample((400_000,))
         normal = torch.distributions.Normal(layout.prior_mean[3:], layout.prior_precision[3:] ** -0.5)
         prior = layout.decision.log_prior(values[:, :3], layout.prior_scale) + normal.log_prob(values[:, 3:]).sum(1)
-        offsets.append(float(prior.mean() + posterior.entropy() - layout.negative_divergence(mean, factor)))
+        offsets.append(float(prior.mean() - layout.expected_log_prior(mean, factor)))
     assert np.ptp(offsets) < 0.02
 
 
@@ -50,7 +50,7 @@ def test_the_posterior_matches_importance_sampling():
     target = random.integers(2, size=3000)
     rt, choice = race(np.where(target[:, None] == [0, 1], 2.5, 1.3), random, b=1.2, A=0.8)
     model, trials = untrained(pd.DataFrame({"rt": rt, "response": choice, "target": target}))
-    assert settle(model, trials, None, seed=0).converged
+    assert settle(model, trials, None).converged
     layout, mean, factor = model.coefficients, model.posterior.mean.detach()[0], model.posterior.factor().detach()[0]
     torch.manual_seed(0)
     proposal = torch.distributions.MultivariateNormal(mean, scale_tril=1.25 * factor)
@@ -65,7 +65,8 @@ def test_the_posterior_matches_importance_sampling():
     centre, sd = weight @ values, factor.norm(dim=1)
     assert ((centre - mean).abs() / sd).max() < 0.4
     ratio = sd / (weight @ (values - centre).square()).sqrt()
-    assert 0.7 < ratio.min() <= ratio.max() < 1.4
+    assert 0.85 < ratio.min() <= ratio[[0, 1, 2, 4, 5]].max() < 1.2
+    assert ratio[3] < 1.6  # these trials have no lapses, so their scores say little about the lapse rate
 
 
 def test_condition_drifts_and_parameters_are_recovered():
@@ -102,7 +103,7 @@ def test_pooling_beats_separate_fits_and_keeps_people_apart():
 
     def estimates(part):
         model, trials = untrained(part)
-        settle(model, trials, None, seed=0)
+        settle(model, trials, None)
         return model.coefficients.named(model.posterior.mean.detach())
 
     pooled, alone = estimates(table), [estimates(part) for _, part in table.groupby("participant", sort=False)]
@@ -118,6 +119,6 @@ def test_a_planted_pull_is_measured(leverage):
     observed, trained = true + torch.randn_like(true), torch.arange(len(true)) < 30_000
     # A unit normal likelihood, and evidence that has moved by `leverage` times its own final score.
     evidence = torch.where(trained[:, None], (noisy + leverage * observed) / (1 + leverage), noisy)
-    pull, found = measure_pull(evidence, observed - evidence, trained, largest=0.5)
-    assert found == pytest.approx((leverage, leverage), abs=0.008)
-    assert (evidence - pull - noisy).abs().mean() < 0.008
+    pulls = measure_pulls(evidence, observed - evidence, trained, largest=0.5)
+    assert all(abs(pull.leverage - leverage) < 3 * pull.error < 0.01 for pull in pulls)
+    assert (evidence - sum(pull.leverage * pull.direction for pull in pulls) - noisy).abs().mean() < 0.008

@@ -66,4 +66,7 @@ class Canvas:
             padded = Image.new("RGB", (self.extent, self.extent), self.background)
             padded.paste(picture, ((self.extent - picture.width) // 2, (self.extent - picture.height) // 2))
             picture = padded
-        return np.asarray(picture.resize((self.size, self.size), Image.Resampling.BILINEAR).convert("RGB"))
+        # Averaging whole blocks first is much faster, and within a grey level or two of the plain filter.
+        return np.asarray(
+            picture.resize((self.size, self.size), Image.Resampling.BILINEAR, reducing_gap=2).convert("RGB")
+        )

@@ -17,8 +17,10 @@ from pixeldrift.decision.base import DecisionModel, Parameters
 from pixeldrift.decision.normal import log_difference, log_mean_cdf, log_mean_moment
 from pixeldrift.decision.overlap import overlapped
 
-# Shorter decision times are treated as this one, whose density is already far below the smallest float.
-_SHORTEST = 1e-6
+_SHORTEST = 1e-6  # decision time, in seconds
+_IMPOSSIBLE = -1e30  # the log density of a shorter one; a finite value keeps the gradients of mixtures finite
+_SMALLEST_GAP = 1e-5  # of b - A; below it the density is lost in rounding
+_LOWEST_TRUNCATED = -20.0  # a lower drift counts as this one, before its chance of a positive rate underflows
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
@@ -51,7 +53,7 @@ class LBA(DecisionModel):
 
     def constrain(self, coordinates: Tensor) -> Parameters:
         gap, start_range, t0 = coordinates.exp().unbind(-1)
-        return {"b": gap + start_range, "A": start_range, "t0": t0}
+        return {"b": gap.clamp_min(_SMALLEST_GAP) + start_range, "A": start_range, "t0": t0}
 
     def log_prior(self, coordinates: Tensor, scale: float) -> Tensor:
         # A normal prior on (b, A, t0). The log-Jacobian of the exponential is the sum of the coordinates.
@@ -59,12 +61,17 @@ class LBA(DecisionModel):
         return torch.add(coordinates, natural.square(), alpha=-0.5 / scale**2).sum(-1)
 
     def _log_unfinished(self, middle: Tensor, width: Tensor, drift: Tensor) -> Tensor:
-        value = log_mean_cdf(middle - drift, width)
-        if self.truncated:
-            value = log_difference(value, torch.special.log_ndtr(-drift)) - torch.special.log_ndtr(drift)
-        return value
+        if not self.truncated:
+            return log_mean_cdf(middle - drift, width)
+        drift = drift.clamp_min(_LOWEST_TRUNCATED)
+        value, log_positive = log_mean_cdf(middle - drift, width), torch.special.log_ndtr(drift)
+        # Early on, the share that has finished keeps its digits; later, the share that has not.
+        finished = -value.expm1() / log_positive.exp()
+        late = log_difference(value, torch.special.log_ndtr(-drift)) - log_positive
+        return torch.where(finished < 0.5, torch.log1p(-finished.clamp_max(0.5)), late)
 
     def _log_finishing(self, time: Tensor, middle: Tensor, width: Tensor, drift: Tensor) -> Tensor:
+        drift = drift.clamp_min(_LOWEST_TRUNCATED) if self.truncated else drift
         value = log_mean_moment(middle - drift, width, drift) - time.log()
         return value - torch.special.log_ndtr(drift) if self.truncated else value
 
@@ -75,7 +82,7 @@ class LBA(DecisionModel):
             lambda: self._log_finishing(time, middle, width, (drift * won).sum(-1, keepdim=True))[..., 0],
             lambda: self._log_unfinished(middle, width, drift).masked_fill(won, 0).sum(-1),
         )
-        return winner + losers
+        return (winner + losers).masked_fill(time[..., 0] <= _SHORTEST, _IMPOSSIBLE)
 
     def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         _, middle, width = _needed_rates(rt, parameters)
@@ -98,6 +105,7 @@ class LBA(DecisionModel):
         b, start_range = parameters["b"][..., None], parameters["A"][..., None]
         start = start_range * torch.empty_like(drift).uniform_(generator=generator)
         if self.truncated:
+            drift = drift.clamp_min(_LOWEST_TRUNCATED)
             quantile = 1 - torch.empty_like(drift).uniform_(generator=generator)
             rate = drift - torch.special.ndtri(quantile * torch.special.log_ndtr(drift).exp())
         else:

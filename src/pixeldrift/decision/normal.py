@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-TINY = 1e-300
+_TINY = 1e-300
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 # Below this width a difference of the two edges loses more digits than widening the interval does.
 _NARROWEST = 1e-6
+_ROUNDING = 1e-6  # with a wide margin, bounds the relative error of a logarithm from this file
 _SERIES_FROM = 36.0  # the tail underflows soon after this, and the series is exact to 14 digits
 
 
@@ -61,7 +62,7 @@ class _LogMeanCdf(torch.autograd.Function):
     def forward(ctx: Any, middle: Tensor, width: Tensor) -> Tensor:
         e = _edges(middle, width)
         area = (e.density_near - e.density_far).addcmul_(e.near, e.tail_near, value=-1)
-        area = area.addcmul_(e.far, e.tail_far).clamp_min_(TINY)
+        area = area.addcmul_(e.far, e.tail_far).clamp_min_(_TINY)
         log_tail = (area / width).log_().add_(e.log_scale)
         tail = log_tail.clamp_min(-690).exp_()
         right = e.side > 0
@@ -82,7 +83,7 @@ class _LogMeanMoment(torch.autograd.Function):
     def forward(ctx: Any, middle: Tensor, width: Tensor, shift: Tensor) -> Tensor:
         e = _edges(middle, width)
         mass = e.tail_near - e.tail_far
-        area = (e.density_near - e.density_far).mul_(e.side).addcmul_(shift, mass).clamp_min_(TINY)
+        area = (e.density_near - e.density_far).mul_(e.side).addcmul_(shift, mass).clamp_min_(_TINY)
         if any(ctx.needs_input_grad):
             at_near = torch.addcmul(shift, e.side, e.near).mul_(e.density_near).div_(area)
             at_far = torch.addcmul(shift, e.side, e.far).mul_(e.density_far).div_(area)
@@ -106,5 +107,10 @@ def log_mean_moment(middle: Tensor, width: Tensor, shift: Tensor) -> Tensor:
 
 
 def log_difference(larger: Tensor, smaller: Tensor) -> Tensor:
-    """log(exp(larger) - exp(smaller)), kept finite where the two are equal."""
-    return larger + torch.log(-torch.expm1((smaller - larger).clamp_max(-TINY)))
+    """log(exp(larger) - exp(smaller)).
+
+    A difference that is lost in rounding is overstated, never understated: a density is divided by it, and
+    a search would otherwise be drawn to the error.
+    """
+    closest = larger.detach().clamp_max(-1e-200) * _ROUNDING
+    return larger + torch.log(-torch.expm1((smaller - larger).clamp_max(closest)))

@@ -57,7 +57,7 @@ class Attempt:
         if self.calibration and not self.calibration.settling.converged:
             return Check(name, "caution", "Not quite: the decision parameters were still moving when the search ended.")
         if history is None:
-            return Check(name, "ok", "Yes: the evidence lower bound stopped rising.")
+            return Check(name, "ok", "Yes: the posterior density stopped rising.")
         scores, best = history.validation, history.epoch[history.best()]
         if not self.calibration and (lost := scores[history.best()] - scores[-1]) > _NOTABLE:
             text = f"It overfitted: validation was {lost:.2f} nats per trial better at epoch {best}."
@@ -108,7 +108,7 @@ class Trainer:
 
     def without_encoder(self) -> Attempt:
         """With nothing to stop early, validation trials are fitted too."""
-        settling = settle(self.first_model, self._on_device("train", "validation"), None, self._settings.seed)
+        settling = settle(self.first_model, self._on_device("train", "validation"), None)
         prediction = Prediction.of(self.first_model, self._tensors, None, self._progress)
         return Attempt(prediction, None, None, Calibration(settling))
 
@@ -153,4 +153,4 @@ class Trainer:
         trials, evidence = fitted.trials.to(device), fitted.evidence.to(device)
         trained = torch.tensor(np.isin(fitted.rows, self._trials.rows("train")), device=device)
         with self._progress.task("Calibrating", None):
-            return calibrate(prediction.model, trials, evidence, trained, self._settings.seed)
+            return calibrate(prediction.model, trials, evidence, trained)

@@ -14,10 +14,12 @@ import torch
 from torch import Tensor
 
 from pixeldrift.fitting.model import Model
+from pixeldrift.fitting.posterior import widened
 from pixeldrift.fitting.settle import Settling, settle
 from pixeldrift.fitting.tensors import TrialTensors
 
 _LARGEST_LEVERAGE = 0.5  # for an image that is shown once; n trials share it
+_NEGLIGIBLE = 0.001
 _LEFT_OVER = 0.15  # the share of the pull that a first-order correction is assumed to miss
 
 
@@ -31,32 +33,51 @@ class Calibration:
     training_weight: float = 1.0
 
 
-def measure_pull(
-    evidence: Tensor, score: Tensor, trained: Tensor, largest: float
-) -> tuple[Tensor, tuple[float, float]]:
-    """The pull on each trial's evidence (trials, K), and the two leverages that give it."""
+@final
+@dataclass(frozen=True)
+class Pull:
+    """The pull on evidence (trials, K) is `leverage` times `direction`. `error` is the leverage's standard error."""
+
+    direction: Tensor
+    leverage: float
+    error: float
+
+
+def measure_pulls(evidence: Tensor, score: Tensor, trained: Tensor, largest: float) -> list[Pull]:
+    """The pull on each trial's favoured response, and that on the others."""
     favoured = torch.zeros_like(evidence).scatter_(1, evidence.argmax(1, keepdim=True), 1.0)
-    pull, leverages = torch.zeros_like(evidence), []
+    pulls = []
     for role in (favoured, 1 - favoured):
         own = score * role
         covariance = ((evidence - (evidence * role).sum() / role.sum()) * own).sum(1)
+        covariance = covariance / own[trained].square().sum(1).mean()
         excess = covariance[trained].mean() - covariance[~trained].mean()
-        leverage = float((excess / own[trained].square().sum(1).mean()).nan_to_num().clamp(0, largest))
-        pull += leverage * own * trained[:, None]
-        leverages.append(leverage)
-    return pull, (leverages[0], leverages[1])
+        error = covariance.std() * (1 / trained.sum() + 1 / (~trained).sum()).sqrt()
+        # With few validation trials the estimate is mostly noise, and is shrunk towards no correction.
+        shrunk = excess * excess**2 / (excess**2 + error**2)
+        leverage, doubt = (float(value.nan_to_num().clamp(0, largest)) for value in (shrunk, error))
+        pulls.append(Pull(own * trained[:, None], leverage, doubt))
+    return pulls
 
 
-def calibrate(model: Model, trials: TrialTensors, evidence: Tensor, trained: Tensor, seed: int) -> Calibration:
+def calibrate(model: Model, trials: TrialTensors, evidence: Tensor, trained: Tensor) -> Calibration:
     """Fit the posterior to training and validation trials. `trained` marks those that the encoder learned from."""
     count = int(trained.sum())
-    largest = _LARGEST_LEVERAGE * len(trials.image[trained].unique()) / count
     probe = evidence.clone().requires_grad_()
     (score,) = torch.autograd.grad(model.log_lik(trials, probe).sum(), probe)
-    pull, leverage = measure_pull(evidence[..., 0], score[..., 0], trained, largest)
-    corrected = evidence.clone()
-    corrected[..., 0] -= pull
+    largest = _LARGEST_LEVERAGE * len(trials.image[trained].unique()) / count
+    favoured, others = measure_pulls(evidence[..., 0], score[..., 0], trained, largest)
     # An error that all training trials share does not average away, so together they count for less.
-    weight = 1 / (1 + count * (_LEFT_OVER * leverage[0]) ** 2)
-    weights = torch.ones_like(trials.rt).masked_fill_(trained, weight)
-    return Calibration(settle(model, trials, corrected, seed, weights), leverage, weight)
+    weight = 1 / (1 + count * (_LEFT_OVER * favoured.leverage) ** 2)
+
+    def refit(leverage: float) -> Settling:
+        corrected = evidence.clone()
+        corrected[..., 0] -= leverage * favoured.direction + others.leverage * others.direction
+        return settle(model, trials, corrected, torch.ones_like(trials.rt).masked_fill_(trained, weight))
+
+    settling = refit(favoured.leverage)
+    if favoured.error > _NEGLIGIBLE:  # the intervals must cover how the fit moves with one SE of leverage
+        mean, factor = model.posterior.mean.detach().clone(), model.posterior.factor().detach()
+        refit(favoured.leverage + favoured.error)
+        model.posterior.assign(mean, widened(factor, (model.posterior.mean.detach() - mean)[..., None]))
+    return Calibration(settling, (favoured.leverage, others.leverage), weight)

@@ -95,8 +95,8 @@ class Coefficients(nn.Module):
         centred = mean - mean.mean(0)
         return (self.guess + centred.T @ centred + (factor @ factor.mT).sum(0)) / (_GUESS_WEIGHT + len(mean))
 
-    def negative_divergence(self, mean: Tensor, factor: Tensor) -> Tensor:
-        """Expected log prior plus entropy, up to a constant, of Gaussian posteriors (people, C).
+    def expected_log_prior(self, mean: Tensor, factor: Tensor) -> Tensor:
+        """The expected log prior, up to a constant, under Gaussian posteriors (people, C).
 
         `factor` holds their Cholesky factors. One person has the prior itself. Several are drawn from a
         Gaussian population whose mean has that prior; its mean and covariance are maximised out.
@@ -104,14 +104,14 @@ class Coefficients(nn.Module):
         count = self.sizes[0]
         centre = mean.mean(0)
         distance = (centre - self.prior_mean).square()
-        total = factor.diagonal(dim1=1, dim2=2).log().sum()
+        total: Tensor | float = 0.0
         if len(mean) == 1:
             distance = distance + factor[0].square().sum(1)
             step = factor[0, :count, :count].T * count**0.5  # a cubature rule, exact for cubics
             points = centre[:count] + torch.cat([step, -step])
         else:
             root = torch.linalg.cholesky_ex(self.population(mean, factor)).L
-            total = total - (_GUESS_WEIGHT + len(mean)) * root.diagonal().log().sum()
+            total = -(_GUESS_WEIGHT + len(mean)) * root.diagonal().log().sum()
             points = centre[:count]
         return total + self.decision.log_prior(points, self.prior_scale).mean() - distance @ self.prior_precision / 2
 

@@ -102,7 +102,7 @@ def _check_blind(comparison: Comparison, sees: str) -> Check:
 def _check_match(
     name: str, comparison: Comparison, real: pd.Series, drawn: pd.Series, tolerance: float, unit: str
 ) -> Check:
-    """A difference of means is a caution past `tolerance` and a failure past twice that, unless it may be chance."""
+    """A difference of means is a caution past `tolerance` and 3 SE, and a failure 2 SE past twice `tolerance`."""
     data = real.groupby(comparison.data["participant"], sort=False).agg(["mean", "count", "var"])
     model = drawn.groupby(comparison.simulated["participant"], sort=False).agg(["mean", "var"])
     variance = pd.concat([model["var"], data["var"]], axis=1).max(axis=1)
@@ -110,15 +110,19 @@ def _check_match(
     limit = np.maximum(2 * tolerance, 3.5 * np.sqrt(variance / data["count"]))
     off = (model["mean"] - data["mean"]).abs() > limit
     people = [str(person) for person in off.index[off]]
-    gap = abs(drawn.mean() - real.mean())
-    if not gap > 3 * math.sqrt(variance.mean() / real.count()):
-        gap = 0
+    gap, error = abs(drawn.mean() - real.mean()), math.sqrt(variance.mean() / real.count())
     text = f"model {unit.format(drawn.mean())}, data {unit.format(real.mean())} on {comparison.split} trials"
     if len(data) >= 5 and data["mean"].std() > 0:
         text += f"; r = {data['mean'].corr(model['mean']):.2f} across people"
     if people and len(data) > 1:
         text += f". It is far off for {_name(people)}"
-    return _graded(name, gap > 2 * tolerance or off.mean() > 0.5, gap > tolerance, text, people)
+    return _graded(
+        name,
+        gap - 2 * error > 2 * tolerance or off.sum() > max(1, len(off) / 2),
+        gap > max(tolerance, 3 * error),
+        text,
+        people,
+    )
 
 
 def _graded(name: str, failed: bool, doubtful: bool, text: str, people: list[str]) -> Check:

@@ -18,10 +18,11 @@ from pixeldrift.fitting.stepper import Stepper
 from pixeldrift.fitting.tensors import TrialTensors
 from pixeldrift.progress import Progress
 
-_STEPS_PER_CHECK = 50
+_STEPS_PER_CHECK = 30
 _WARM_UP = 0.05  # of the planned length
 _PATIENCE = 1 / 3
 _COOL_DOWN = 0.1
+_OFF_THE_PLATEAU = 0.3  # nats per training trial above the blind model
 
 
 @final
@@ -66,8 +67,8 @@ def train(
 ) -> History:
     """Train the encoder and the posterior together, or carry on from a checkpoint.
 
-    An adaptive recipe leaves the model at its best validation score. It does not stop early while that
-    score is below `floor`, since a network often sits on a plateau before it learns the task.
+    An adaptive recipe leaves the model at its best validation score. It does not stop early while the
+    model is no better than `floor`, since a network often sits on a plateau before it learns the task.
     """
     stepper = Stepper(model, feed, training, recipe)
     steps = stepper.planner.steps_per_epoch
@@ -84,7 +85,7 @@ def train(
 
     with progress.task("Training", planned * steps, done * steps) as advance:
         while done < history.last:
-            until = min(done + stride, history.last)
+            until = min(done + min(stride, max(1, done // 2)), history.last)  # a small table can overfit at once
             # Each stretch has a seed of its own, so a resumed fit draws what an unbroken one would.
             score = _stretch(stepper, history if recipe.adaptive else None, done, until, [*seed, done], advance)
             done = until
@@ -96,9 +97,10 @@ def train(
             if history.epoch[leader] == done and math.isfinite(history.validation[-1]):
                 best = model.weights()
             stalled = done - history.epoch[leader] >= max(2 * stride, _PATIENCE * planned)
+            learned = max(history.validation[leader], score - _OFF_THE_PLATEAU) > floor
             if not math.isfinite(score):
                 history.last = done
-            elif recipe.adaptive and stalled and history.cooling_from is None and history.validation[leader] > floor:
+            elif recipe.adaptive and stalled and history.cooling_from is None and learned:
                 history.cooling_from, history.last = (done, min(planned, done + math.ceil(_COOL_DOWN * planned)))
                 model.load_state_dict(best)
             if done == history.last or checkpoint.due():

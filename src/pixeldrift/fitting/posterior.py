@@ -18,20 +18,25 @@ def unconstrained(factor: Tensor) -> Tensor:
     return (factor / diagonal[..., None]).tril(-1) + torch.diag_embed(diagonal.log())
 
 
-def draw(mean: Tensor, factor: Tensor, person: Tensor, noise: Tensor) -> Tensor:
-    """Coefficients (2 * pairs, groups, trials, C) from noise (pairs, groups, trials, C).
+def widened(factor: Tensor, directions: Tensor) -> Tensor:
+    """Cholesky factors after adding one SD of independent noise along each column of `directions`."""
+    root: Tensor = torch.linalg.cholesky(factor @ factor.mT + directions @ directions.mT)
+    return root
 
-    Each group belongs to one `person`. Draws come in mirrored pairs, which cancels the noise that is
-    linear in them.
+
+def draw(mean: Tensor, factor: Tensor, person: Tensor, noise: Tensor) -> Tensor:
+    """Coefficients (2 * pairs, trials, C) for each trial's `person`, from noise (pairs, trials, C).
+
+    Draws come in mirrored pairs, which cancels the noise that is linear in them.
     """
     if len(mean) == 1:
         step = noise @ factor[0].T
     else:
         mean, step = (
             mean.index_select(0, person),
-            torch.einsum("sgtc,gdc->sgtd", noise, factor.index_select(0, person)),
+            torch.einsum("stc,tdc->std", noise, factor.index_select(0, person)),
         )
-    return torch.cat([step, -step]) + mean[:, None]
+    return torch.cat([step, -step]) + mean
 
 
 @final

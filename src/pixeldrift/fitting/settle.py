@@ -1,10 +1,9 @@
 """Fits the posterior alone, on all trials at once, with the evidence held fixed.
 
-This is variational Gauss-Newton. Each round sets the covariance from the trials' scores under the
-current posterior, and then maximises the ELBO over the mean by L-BFGS, in coordinates in which the
-posterior is round. That follows the ridge between threshold, start range and drift, along which
-stochastic gradients barely move. The draws are fixed, so the search is deterministic. They must not be
-used to optimise the covariance too: it has enough freedom to fit them, and then grows without reason.
+Each round sets the covariance from the trials' scores, and then moves the mean towards the mode by L-BFGS
+in coordinates in which that covariance is round. The result is a Laplace approximation. Threshold, start
+range, t0 and drift trade off along a long curved ridge: stochastic gradients barely move along it, and a
+variational Gaussian shrinks to fit inside the curve, which makes its intervals several times too narrow.
 """
 
 from dataclasses import dataclass
@@ -18,21 +17,20 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from torch import Tensor
 
 from pixeldrift.fitting.model import Model
-from pixeldrift.fitting.posterior import draw
+from pixeldrift.fitting.posterior import widened
 from pixeldrift.fitting.tensors import TrialTensors
 
 _THREADS = ThreadpoolController()
-_MOST_ROUNDS = 25
-_ITERATIONS = 10
-_FEWEST_DRAWS = 500  # pairs per person; a person with few trials draws several for each
+_MOST_ROUNDS = 30
+_ITERATIONS = 12
 
 
 @final
 @dataclass(frozen=True)
 class Settling:
-    """The ELBO per trial after each round, and whether it stopped rising."""
+    """The log posterior per trial after each round, up to a constant, and whether it stopped rising."""
 
-    elbo: list[float]
+    log_posterior: list[float]
     converged: bool
 
 
@@ -44,40 +42,27 @@ class _Part:
     trials: TrialTensors
     evidence: Tensor | None
     weight: Tensor
-    noise: Tensor
 
-    def log_lik(self, model: Model, values: Tensor) -> Tensor:
+    def scores(self, model: Model, mean: Tensor) -> tuple[Tensor, Tensor]:
+        """The weighted log-likelihood, and each trial's own gradient (groups, width, C)."""
+        values = mean[self.trials.person].requires_grad_()
         distribution = model.coefficients.distribution(values, self.evidence, self.trials)
-        return distribution.log_density(self.trials.rt, self.trials.response)
+        log_lik = distribution.log_density(self.trials.rt, self.trials.response)
+        return (log_lik.detach() * self.weight).sum(), torch.autograd.grad(log_lik.sum(), values)[0]
 
 
-def _parts(trials: TrialTensors, evidence: Tensor | None, weight: Tensor, size: int, seed: int) -> list[_Part]:
+def _parts(trials: TrialTensors, evidence: Tensor | None, weight: Tensor) -> list[_Part]:
     person, device = trials.person.cpu().numpy(), trials.person.device
     own = [rows for rows in np.split(person.argsort(kind="stable"), np.bincount(person).cumsum()) if len(rows)]
-    typical = np.median([len(rows) for rows in own])
-    width, pairs = int(np.clip(typical / 8, 8, 256)), int(np.clip(_FEWEST_DRAWS / typical, 1, 8))
+    width = int(np.clip(np.median([len(rows) for rows in own]) / 8, 8, 256))
     places = np.concatenate([np.pad(rows, (0, -len(rows) % width), "edge") for rows in own])
     live = np.diff(places, prepend=-1) != 0
-    random = torch.Generator().manual_seed(seed)
-    groups = max(1, (6000 if device.type == "cpu" else 200_000) // (width * pairs))  # a CPU's part fits its cache
-    parts = []
-    for rows, real in zip(
-        *(torch.tensor(a, device=device).view(-1, width).split(groups) for a in (places, live)), strict=True
-    ):
-        noise = torch.randn(pairs, *rows.shape, size, generator=random, dtype=torch.float64).to(device)
-        parts.append(_Part(trials[rows], None if evidence is None else evidence[rows], weight[rows] * real, noise))
-    return parts
-
-
-def _information(model: Model, parts: list[_Part], mean: Tensor, factor: Tensor) -> Tensor:
-    """Each person's sum of the outer products of their trials' scores, averaged over the draws."""
-    information = torch.zeros_like(factor)
-    for part in parts:
-        person = part.trials.person[:, 0]
-        values = draw(mean, factor, person, part.noise).requires_grad_()
-        (score,) = torch.autograd.grad((part.log_lik(model, values) * part.weight.sqrt()).sum(), values)
-        information.index_add_(0, person, (score.mT @ score).mean(0))
-    return information
+    groups = (12_000 if device.type == "cpu" else 400_000) // width  # a CPU's part fits in its cache
+    pieces = (torch.tensor(values, device=device).view(-1, width).split(groups) for values in (places, live))
+    return [
+        _Part(trials[rows], None if evidence is None else evidence[rows], weight[rows] * real)
+        for rows, real in zip(*pieces, strict=True)
+    ]
 
 
 def _inverse_root(precision: Tensor) -> Tensor:
@@ -85,8 +70,12 @@ def _inverse_root(precision: Tensor) -> Tensor:
     return root
 
 
-def _factors(model: Model, information: Tensor, mean: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
+def _factors(model: Model, parts: list[_Part], mean: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
     """Each person's Cholesky factor given the population, and their movement per SD of the population's mean."""
+    information = torch.zeros_like(factor)
+    for part in parts:
+        score = part.scores(model, mean)[1]
+        information.index_add_(0, part.trials.person[:, 0], score.mT @ (score * part.weight[..., None]))
     prior = model.coefficients.prior_curvature()
     if len(mean) == 1:
         return _inverse_root(information + prior), torch.zeros_like(factor)
@@ -98,68 +87,59 @@ def _factors(model: Model, information: Tensor, mean: Tensor, factor: Tensor) ->
 
 
 def _tolerance(mean: Tensor) -> float:
-    """The search ends when a round gains fewer nats than this: a tenth of an SD for one person, a fifth in a group."""
-    return 0.005 + 0.02 * (len(mean) - 1)
+    """The search ends when a round gains fewer nats than this: a twentieth of an SD alone, a seventh in a group."""
+    return 0.001 + 0.01 * (len(mean) - 1)
 
 
 def _search(
     model: Model, parts: list[_Part], mean: Tensor, factor: Tensor, shared: Tensor
 ) -> tuple[float, float, Tensor]:
-    """Some iterations from `mean`. Returns the ELBO at the start and at the best mean, and that mean."""
-    steps = [draw(torch.zeros_like(mean), factor, part.trials.person[:, 0], part.noise) for part in parts]
+    """Some iterations from `mean`. Returns the log posterior at the start and at the best mean, and that mean."""
     seen: list[tuple[float, Tensor]] = []
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         moves = mean.new_tensor(flat).view(-1, mean.shape[1])  # the population's, and then each person's
         centre = (mean + shared @ moves[0] + (factor @ moves[1:, :, None])[..., 0]).requires_grad_()
-        elbo = model.coefficients.negative_divergence(centre, factor)
-        (slope,) = torch.autograd.grad(elbo, centre)
-        for part, step in zip(parts, steps, strict=True):
-            term = (part.log_lik(model, centre[part.trials.person[:, :1]] + step).mean(0) * part.weight).sum()
-            elbo, slope = elbo.detach() + term.detach(), slope + torch.autograd.grad(term, centre)[0]
+        # In a group, the people's own uncertainty keeps the population's covariance from collapsing.
+        total = model.coefficients.expected_log_prior(centre, factor * (len(mean) > 1))
+        (slope,) = torch.autograd.grad(total, centre)
+        for part in parts:
+            log_lik, score = part.scores(model, centre.detach())
+            total = total.detach() + log_lik
+            slope = slope.index_add(0, part.trials.person[:, 0], (part.weight[:, None] @ score)[:, 0])
         slopes = torch.cat([(slope[:, None] @ shared).sum(0), (slope[:, None] @ factor)[:, 0]])
-        finite = bool((elbo + slopes.sum()).isfinite())  # if a trial step overshot, the line search comes back
-        seen.append((float(elbo) if finite else -1e30, centre.detach()))
+        finite = bool((total + slopes.sum()).isfinite())  # if a trial step overshot, the line search comes back
+        seen.append((float(total) if finite else -1e30, centre.detach()))
         return -seen[-1][0], -slopes.nan_to_num(0, 0, 0).cpu().numpy().ravel()
 
     def stop_when_flat(intermediate_result: OptimizeResult) -> None:
         if 0 <= seen[-1][0] - seen[-2][0] < _tolerance(mean) / 20:
             raise StopIteration
 
-    start = np.zeros(mean.numel() + mean.shape[1])
     with _THREADS.limit(limits=1, user_api="blas"):  # SciPy's idle threads would spin on the cores that PyTorch needs
         minimize(
             loss,
-            start,
+            np.zeros(mean.numel() + mean.shape[1]),
             jac=True,
             method="L-BFGS-B",
             callback=stop_when_flat,
-            options={"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.01},
+            options={"maxiter": _ITERATIONS, "ftol": 0.0, "gtol": 0.005},
         )
     return (seen[0][0], *max(seen, key=lambda entry: entry[0]))
 
 
-def settle(
-    model: Model, trials: TrialTensors, evidence: Tensor | None, seed: int, weight: Tensor | None = None
-) -> Settling:
+def settle(model: Model, trials: TrialTensors, evidence: Tensor | None, weight: Tensor | None = None) -> Settling:
     """Fit the model's posterior to the trials, each of which counts `weight` times."""
     mean, factor = model.posterior.mean.detach().clone(), model.posterior.factor().detach()
     weight = torch.ones_like(trials.rt) if weight is None else weight
-    parts = _parts(trials, evidence, weight, mean.shape[1], seed)
-    information = torch.zeros_like(factor)
-    elbos: list[float] = []
-    calm = 0  # how many rounds in a row have gained little
-    for number in range(_MOST_ROUNDS):
-        # Scores from far away overstate the precision, and would stall the search if they were remembered.
-        # Those from nearby are averaged, which damps swings.
-        fresh = _information(model, parts, mean, factor * bool(number))
-        information = information.lerp(fresh, 0.5 if calm > 1 else 1.0)
-        factor, shared = _factors(model, information, mean, factor)
+    parts = _parts(trials, evidence, weight)
+    scores: list[float] = []
+    converged = False
+    while not converged and len(scores) < _MOST_ROUNDS:
+        factor, shared = _factors(model, parts, mean, factor)
         before, after, mean = _search(model, parts, mean, factor, shared)
-        elbos.append(after / float(weight.sum()))
-        calm = calm + 1 if after - before < 0.5 * len(mean) else 0
-        if converged := calm > 1 and after - before < _tolerance(mean):
-            break
-    # The ELBO treats the population's mean as known. Its uncertainty belongs in each person's intervals.
-    model.posterior.assign(mean, torch.linalg.cholesky(factor @ factor.mT + shared @ shared.mT))
-    return Settling(elbos, converged)
+        converged = bool(scores) and after - before < _tolerance(mean)
+        scores.append(after / float(weight.sum()))
+    # The search treats the population's mean as known. Its uncertainty belongs in each person's intervals.
+    model.posterior.assign(mean, widened(factor, shared))
+    return Settling(scores, converged)

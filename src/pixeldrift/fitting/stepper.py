@@ -109,18 +109,19 @@ class Stepper:
         )
         trials, values, prior = drawn
         outputs = outputs.to(rows.device).double().index_select(0, place)
-        evidence, guide = outputs[:, None, :, :-1], outputs[..., -1]
+        evidence, guide = outputs[..., :-1], outputs[..., -1]
         distribution = self._model.coefficients.distribution(values, evidence, trials)
-        gain, weight = distribution.log_density(trials.rt, trials.response).mean(0)[:, 0], live.double()
+        gain, weight = distribution.log_density(trials.rt, trials.response).mean(0), live.double()
         self._total += gain.detach() @ weight
         if self._recipe.guide:
-            gain = gain - self._recipe.guide * (guide - self._one_hot[trials.response[:, 0]]).square().sum(1)
+            gain = gain - self._recipe.guide * (guide - self._one_hot[trials.response]).square().sum(1)
         return torch.dot(gain + prior, weight) * (-self.planner.steps_per_epoch / len(self._trials))
 
     def _draw(self, rows: Tensor) -> tuple[TrialTensors, Tensor, Tensor]:
         """What does not need the encoder: the trials, their posterior draws, and one trial's share of the prior."""
-        trials, mean, factor = self._trials[rows[:, None]], self._model.posterior.mean, self._model.posterior.factor()
-        noise = torch.randn(self._recipe.pairs, len(rows), 1, mean.shape[1], dtype=mean.dtype, device=mean.device)
+        trials, mean, factor = self._trials[rows], self._model.posterior.mean, self._model.posterior.factor()
+        noise = torch.randn(self._recipe.pairs, len(rows), mean.shape[1], dtype=mean.dtype, device=mean.device)
         # The prior and the entropy count once per data set.
-        prior = self._model.coefficients.negative_divergence(mean, factor) / len(self._trials)
-        return trials, draw(mean, factor, trials.person[:, 0], noise), prior
+        entropy = factor.diagonal(dim1=1, dim2=2).log().sum()
+        prior = (self._model.coefficients.expected_log_prior(mean, factor) + entropy) / len(self._trials)
+        return trials, draw(mean, factor, trials.person, noise), prior

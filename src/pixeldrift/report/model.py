@@ -42,7 +42,7 @@ def parameter_intervals(parameters: pd.DataFrame, flagged: Collection[str], most
 
 @styled()
 def training_curve(attempt: Attempt) -> Figure:
-    """The log-likelihood by epoch or, with no encoder, the evidence lower bound by round."""
+    """The log-likelihood by epoch or, with no encoder, the log posterior by round."""
     history = attempt.history
     figure, axes = panels(2 if history and len(history.epoch) > 5 else 1, height=2.8)
     for axis, first in zip(axes, [0, len(history.epoch) // 2 if history else 0], strict=False):
@@ -56,9 +56,9 @@ def training_curve(attempt: Attempt) -> Figure:
                 xlabel="Epoch", ylabel="Log-likelihood per trial", title="Second half" if first else "All of training"
             )
         elif attempt.calibration:
-            elbo = attempt.calibration.settling.elbo
-            axis.plot(range(1, len(elbo) + 1), elbo, ".-", color=MODEL, label="Training and validation trials")
-            axis.set(xlabel="Round", ylabel="Evidence lower bound per trial")
+            scores = attempt.calibration.settling.log_posterior
+            axis.plot(range(1, len(scores) + 1), scores, ".-", color=MODEL, label="Training and validation trials")
+            axis.set(xlabel="Round", ylabel="Log posterior per trial")
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[0].legend()
     return figure
