@@ -104,7 +104,9 @@ if __name__ == "__main__":
     )
     print(f"Failed: {(table['status'] == 'failed').sum()} of {len(table)}. Largest gap: {table['gap'].max():.4f}.")
     if options.baseline:
-        from step import time_steps
+        from step import show, time_steps
 
-        epochs = 40 * 64 * time_steps(torch.device("cpu"))["baseline"]
+        steps = time_steps(torch.device("cpu"))
+        show(steps)
+        epochs = 40 * 64 * steps["baseline"]
         print(f"40 baseline epochs would take {epochs:.0f} s, which is {epochs / table['s'].mean():.0f} times as long.")

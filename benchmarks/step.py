@@ -62,6 +62,11 @@ def time_steps(device: torch.device, profile: bool = False) -> dict[str, float]:
     return {name: statistics.median(values[1:]) for name, values in times.items()}
 
 
+def show(results: dict[str, float]) -> None:
+    for name, seconds in results.items():
+        print(f"{name:34}{1000 * seconds:10.2f} ms{results['baseline'] / seconds:7.2f}x")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
@@ -70,5 +75,4 @@ if __name__ == "__main__":
     device = choose_device(options.device)
     results = time_steps(device, options.profile)
     print(torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads")
-    for name, seconds in results.items():
-        print(f"{name:34}{1000 * seconds:10.2f} ms{results['baseline'] / seconds:7.2f}x")
+    show(results)

@@ -44,6 +44,12 @@ def test_every_excluded_row_keeps_its_reason():
     assert "omission: 1" in trials.describe()
 
 
+def test_a_stray_key_is_excluded_but_a_third_choice_is_not():
+    trials = read_trials(changed("response", "space"))
+    assert (trials.labels, trials.frame["reason"][0]) == (("left", "right"), "stray key")
+    assert read_trials(changed("response", "unsure", rows=10)).labels == ("left", "right", "unsure")
+
+
 def test_rt_range_includes_its_ends():
     table = TABLE.assign(rt=np.resize([0.299, 0.3, 0.8, 0.801], len(TABLE)))
     assert (read_trials(table, rt_range="0.3,0.8").frame["reason"] == "")[:4].tolist() == [False, True, True, False]

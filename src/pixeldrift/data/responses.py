@@ -16,6 +16,7 @@ ResponseMap = dict[str, dict[str, str]]
 """Participant, then key, to label. The participant "" stands for everyone who is not named."""
 
 MOST_LABELS = 50
+_STRAY_SHARE = 0.005
 _RIGHT = ["1", "true", "correct", "yes"]
 _WRONG = ["0", "false", "incorrect", "wrong", "error", "no"]
 
@@ -79,6 +80,14 @@ def rebuild_responses(columns: Columns, correct: str, targets: Labels, rows: Mas
     columns.refuse(correct, unread, "is neither right nor wrong", "Use 1 and 0, and an empty cell for an omission.")
     other = np.where(targets == choices[0], choices[1], choices[0]).astype(object)
     return np.where(right, targets, np.where(wrong & (targets != ""), other, ""))
+
+
+def stray_keys(responses: Labels, targets: Labels, rows: Mask) -> Mask:
+    """Rows whose response is never a target and is very rare. As a choice, it would change the whole model."""
+    wanted = {target.casefold() for target in set(targets[rows]) - {""}}
+    shares = pd.Series(responses[rows], dtype=object).value_counts(normalize=True)
+    rare = [label for label in shares.index[shares < _STRAY_SHARE] if label.casefold() not in wanted]
+    return pd.Series(responses, dtype=object).isin(rare).to_numpy() & (len(wanted) >= 2)
 
 
 def response_labels(name: str, responses: Labels, targets: Labels) -> tuple[str, ...]:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pixeldrift.data.columns import Columns, Labels, Mask
 from pixeldrift.data.images import Stimuli
 from pixeldrift.data.options import ReadOptions
-from pixeldrift.data.responses import apply_response_map, rebuild_responses
+from pixeldrift.data.responses import apply_response_map, rebuild_responses, stray_keys
 from pixeldrift.data.selection import matching
 from pixeldrift.data.splits import SPLITS, assign_splits
 from pixeldrift.data.windows import ResponseTimes, Windows
-from pixeldrift.errors import InputError, counted
+from pixeldrift.errors import InputError, counted, listing
 
 UNNAMED = "all"
 """The participant of a table that has no participant column."""
@@ -61,6 +61,7 @@ class Trials:
         kept = self.frame[self.frame["reason"] == ""]
         people = counted(kept["participant"].nunique(), "person", "people")
         text = f"{len(kept):,} of {counted(len(self), 'trial')} are modelled, from {people}."
+        text += f" The responses are {listing(self.labels, 8)}." if self.labels else ""
         if self.windows:
             lows, highs = zip(*self.windows.values(), strict=True)
             low, high = (" to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs))
@@ -121,6 +122,7 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
     for excluded, why in [
         ((keys == "") & has_responses, "omission"),
         ((responses == "") & has_responses, "key not in the response map"),
+        (stray_keys(responses, targets, answered), "stray key"),
         (np.isnan(rt) & bool(rt_column), "no RT"),
         (split == "excluded", "marked as excluded"),
     ]:
