@@ -87,7 +87,8 @@ def stray_keys(responses: Labels, targets: Labels, rows: Mask) -> Mask:
     wanted = {target.casefold() for target in set(targets[rows]) - {""}}
     shares = pd.Series(responses[rows], dtype=object).value_counts(normalize=True)
     rare = [label for label in shares.index[shares < _STRAY_SHARE] if label.casefold() not in wanted]
-    return pd.Series(responses, dtype=object).isin(rare).to_numpy() & (len(wanted) >= 2)
+    # Where rare responses add up to many, the column is not one of choices, and `response_labels` says so.
+    return pd.Series(responses, dtype=object).isin(rare).to_numpy() & (len(wanted) >= 2 and shares[rare].sum() < 0.05)
 
 
 def response_labels(name: str, responses: Labels, targets: Labels) -> tuple[str, ...]:
