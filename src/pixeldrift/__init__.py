@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from pixeldrift.api.reading import read_trials
     from pixeldrift.api.run import Activations, Run, load, predict, simulate
     from pixeldrift.data.trials import Trials
+    from pixeldrift.report.results import Results
     from pixeldrift.stimuli.lim_player import Player
 
 __all__ = [
     "Activations",
     "InputError",
     "Player",
+    "Results",
     "Run",
     "Trials",
     "__version__",
@@ -39,6 +41,7 @@ _HOMES = {
     "demo": "api.demonstration",
     "fit": "api.fitting",
     "read_trials": "api.reading",
+    "Results": "report.results",
     "Trials": "data.trials",
     "Player": "stimuli.lim_player",
     **dict.fromkeys(["Activations", "Run", "load", "predict", "simulate"], "api.run"),

@@ -1,8 +1,8 @@
 """`demo`: a complete fit that needs no data and no network."""
 
 from pixeldrift.api.fitting import fit_trials
-from pixeldrift.api.reading import read_trials
-from pixeldrift.api.run import Place, Run
+from pixeldrift.api.reading import Place, read_trials
+from pixeldrift.api.run import Run
 from pixeldrift.fitting.settings import Settings
 from pixeldrift.progress import Progress
 from pixeldrift.stimuli.lim_player import Player

@@ -13,8 +13,8 @@ import torch
 from torch import nn
 
 from pixeldrift.analysis.behaviour import summarise
-from pixeldrift.api.reading import Images, Table, read_trials
-from pixeldrift.api.run import Place, Run
+from pixeldrift.api.reading import Images, Place, Table, read_trials
+from pixeldrift.api.run import Run
 from pixeldrift.data.options import Reading, as_tuple
 from pixeldrift.data.tables import beside, table_hash
 from pixeldrift.data.trials import Trials
@@ -99,12 +99,12 @@ def fit_trials(
         work = None if out is None else stack.enter_context(folder.claim(Path(out), overwrite))
         stack.enter_context(torch.random.fork_rng(devices=None if chosen.type == "cuda" else []))
         if out is not None:  # Matplotlib takes seconds to load, which can pass while the fit waits on other things
-            threading.Thread(target=importlib.import_module, args=["pixeldrift.report.page"]).start()
+            threading.Thread(target=importlib.import_module, args=["pixeldrift.report.fit_page"]).start()
         result = fit_model(trials, settings, encoder, chosen, work, progress)
         record = _record(result, settings, chosen, time.perf_counter() - started, truth)
 
         def report() -> str:
-            from pixeldrift.report.page import fit_page
+            from pixeldrift.report.fit_page import fit_page
 
             return fit_page(result, record)
 

@@ -18,6 +18,9 @@ from pixeldrift.data.windows import generous_windows
 from pixeldrift.errors import InputError, listing
 from pixeldrift.stimuli import lim
 
+Place = str | os.PathLike[str]
+"""A file or folder."""
+
 Table = str | os.PathLike[str] | pd.DataFrame
 """A CSV file or a DataFrame."""
 

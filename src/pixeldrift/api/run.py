@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from pixeldrift.api.reading import MOST_ROWS, Images, Table
+from pixeldrift.api.reading import MOST_ROWS, Images, Place, Table
 from pixeldrift.api.rereading import read_for_run
 from pixeldrift.data.options import Reading
 from pixeldrift.data.tables import beside, typed, write_table
@@ -28,8 +28,6 @@ from pixeldrift.fitting.prediction import Prediction
 from pixeldrift.fitting.settings import CUSTOM, Spec
 from pixeldrift.fitting.tensors import tensors_of
 from pixeldrift.progress import Progress
-
-Place = str | os.PathLike[str]
 
 
 @final

@@ -10,6 +10,7 @@ import typer
 TrialsFile = Annotated[Path, typer.Argument(metavar="TRIALS", help="A CSV file with one row per trial.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that 'pixeldrift fit' wrote.")]
 CsvFile = Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write.")]
+ResultsFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables, figures and page.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Print no progress.")]

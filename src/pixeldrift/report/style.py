@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""The look that all figures and pages share."""
 
 import base64
 import io
@@ -6,12 +6,19 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import jinja2
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 DATA, MODEL, FLAGGED, FAINT = "#444444", "#0072B2", "#D55E00", "#c9c9c9"
+PALETTE = (MODEL, FLAGGED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^DvPX"  # so that series stay distinct in greyscale too
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("pixeldrift.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
 
 
 @contextmanager
@@ -26,6 +33,7 @@ def styled() -> Iterator[None]:
                 "axes.spines.right": False,
                 "legend.frameon": False,
                 "text.parse_math": False,  # users' labels may hold dollar signs
+                "pdf.fonttype": 42,  # journals refuse Type 3 fonts
                 "svg.fonttype": "none",
                 "svg.hashsalt": "pixeldrift",
             }

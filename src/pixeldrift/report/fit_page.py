@@ -3,7 +3,6 @@
 import io
 from typing import Any
 
-import jinja2
 import numpy as np
 from PIL import Image
 
@@ -11,14 +10,10 @@ from pixeldrift.data.trials import column_for
 from pixeldrift.fitting.fitter import Fit
 from pixeldrift.report import behaviour, model
 from pixeldrift.report.conditions import choose_conditions
-from pixeldrift.report.style import data_url, embed
+from pixeldrift.report.style import TEMPLATES, data_url, embed
 
 _MOST_PEOPLE_DRAWN = 180
 _SAMPLE_STIMULI = 12
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("pixeldrift.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
 
 
 def fit_page(fit: Fit, record: dict[str, Any]) -> str:
@@ -42,7 +37,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         figures["parameters"] = model.parameter_intervals(fit.parameters, flagged)
     stimuli = fit.trials.stimuli if fit.store else None
     seen = stimuli and np.isin(stimuli.index[data["row"]], stimuli.index[fit.trials.rows("train")]).mean()
-    return _TEMPLATES.get_template("fit.html").render(
+    return TEMPLATES.get_template("fit.html").render(
         record=record,
         verdict=fit.verdict,
         description=fit.trials.describe(),

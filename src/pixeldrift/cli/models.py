@@ -1,4 +1,4 @@
-"""The commands."""
+"""The commands that fit and use a model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,22 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import pixeldrift as pxd
+from pixeldrift.cli.app import app
 from pixeldrift.cli.options import CsvFile, Device, Overwrite, Quiet, RunFolder, TrialsFile, reads_trials
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"pixeldrift {pxd.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Fit models that turn each stimulus image into a choice and a response time."""
 
 
 def _fit_and_report(fit: Callable[[], "pxd.Run"], out: Path, quiet: bool) -> None:

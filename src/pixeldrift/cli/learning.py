@@ -1,0 +1,1 @@
+"""The commands for psychometrics and perceptual learning."""

@@ -1,0 +1,169 @@
+"""The results of an analysis: tables, figures and the page that shows them, saved as one folder."""
+
+import io
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, final
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pixeldrift.data.tables import write_table
+from pixeldrift.errors import InputError, listing
+from pixeldrift.report.style import FLAGGED, TEMPLATES, data_url, styled
+from pixeldrift.version import __version__
+
+PAGE, _CONTENTS = "report.html", "results.json"
+_DPI = 200
+_MOST_ROWS_SHOWN = 300
+
+
+@final
+@dataclass(frozen=True)
+class _Block:
+    kind: str
+    text: str
+    name: str = ""
+
+
+@final
+class Results:
+    """What an analysis found.
+
+    Attributes:
+        tables: Tidy DataFrames, by the name of their CSV file.
+        figures: Matplotlib figures, by the name of their PDF and PNG files.
+        simulated: Empty for real data. Otherwise it says what was simulated, and each figure is marked.
+    """
+
+    def __init__(self, command: str, title: str, simulated: str = "") -> None:
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.figures: dict[str, Figure] = {}
+        self.title, self.simulated = title, simulated
+        self._command = command
+        self._blocks: list[_Block] = []
+
+    def __repr__(self) -> str:
+        return f"<Results: {self.title}. Tables: {', '.join(self.tables)}. Figures: {', '.join(self.figures)}.>"
+
+    @property
+    def notices(self) -> list[str]:
+        """What could not be done, or needs care."""
+        return [block.text for block in self._blocks if block.kind == "notice"]
+
+    def add_heading(self, text: str) -> None:
+        self._blocks.append(_Block("heading", text))
+
+    def add_text(self, text: str) -> None:
+        self._blocks.append(_Block("text", text))
+
+    def add_notice(self, text: str) -> None:
+        self._blocks.append(_Block("notice", text))
+
+    def add_table(self, name: str, table: pd.DataFrame, caption: str = "") -> None:
+        """A table is on the page only if it has a caption. Its index is not kept."""
+        self.tables[name] = table.reset_index(drop=True)
+        if caption:
+            self._blocks.append(_Block("table", caption, name))
+
+    @styled()
+    def add_figure(self, name: str, figure: Figure, caption: str) -> None:
+        if self.simulated:  # a figure travels without its page
+            figure.suptitle("Simulated data", x=0.995, ha="right", color=FLAGGED, fontsize=8)
+        self.figures[name] = figure
+        self._blocks.append(_Block("figure", caption, name))
+
+    @property
+    def report(self) -> str:
+        """One self-contained HTML page."""
+        return self._page({name: _render(figure, "png")[0] for name, figure in self.figures.items()})
+
+    def _page(self, pictures: dict[str, bytes]) -> str:
+        return TEMPLATES.get_template("results.html").render(
+            title=self.title,
+            simulated=self.simulated,
+            blocks=self._blocks,
+            pictures={
+                name: {"url": data_url(png, "image/png"), "width": round(98 * self.figures[name].get_figwidth())}
+                for name, png in pictures.items()
+            },
+            tables={block.name: _shown(self.tables[block.name]) for block in self._blocks if block.kind == "table"},
+            names=list(self.tables),
+            version=__version__,
+        )
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write report.html, the tables and figures/. They replace the same command's earlier results, and no more."""
+        folder = Path(out)
+        names = [PAGE, *(f"{name}.csv" for name in self.tables)]
+        names += [f"figures/{name}.{kind}" for name in self.figures for kind in ("png", "pdf")]
+        earlier = check_folder(folder, self._command, names)
+        drawn = {name: _render(figure, "png", "pdf") for name, figure in self.figures.items()}
+        page = self._page({name: png for name, (png, _) in drawn.items()})
+
+        def list_contents(files: list[str]) -> None:
+            contents = {"command": self._command, "package_version": __version__, "files": files}
+            (folder / _CONTENTS).write_text(json.dumps(contents, indent=1), encoding="utf-8")
+
+        (folder / "figures" if drawn else folder).mkdir(parents=True, exist_ok=True)
+        list_contents(sorted({*earlier, *names}))  # so that an interrupted save can be repeated
+        for name, table in self.tables.items():
+            write_table(table, folder / f"{name}.csv")
+        for name, (png, pdf) in drawn.items():
+            (folder / "figures" / f"{name}.png").write_bytes(png)
+            (folder / "figures" / f"{name}.pdf").write_bytes(pdf)
+        (folder / PAGE).write_text(page, encoding="utf-8")
+        for stale in set(earlier) - set(names):
+            (folder / stale).unlink()
+        list_contents(names)
+
+
+def check_folder(folder: Path, command: str, names: list[str] | None = None) -> list[str]:
+    """Refuse a folder in which `command` would overwrite a file that it did not write. Returns those that it did.
+
+    Call it without `names` before any long work.
+    """
+    if any(place.is_file() for place in [folder, *folder.parents]):
+        raise InputError(f"{folder}: is a file, or lies under one. Choose a folder for --out.")
+    earlier: list[str] = []
+    if (folder / _CONTENTS).exists():
+        try:
+            contents = json.loads((folder / _CONTENTS).read_bytes())
+            maker, listed = contents["command"], set(contents["files"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder}: holds another program's {_CONTENTS}. Choose another --out.") from error
+        if maker != command:
+            raise InputError(f"{folder}: holds the results of 'pixeldrift {maker}'. Choose another --out.")
+        present = (path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("figures/*.*")])
+        earlier = [name for name in present if name in listed]
+    if taken := [name for name in names or [PAGE] if name not in earlier and (folder / name).exists()]:
+        raise InputError(f"{folder}: already holds {listing(taken)}, which would be overwritten. Choose another --out.")
+    return earlier
+
+
+@styled()
+def _render(figure: Figure, *kinds: str) -> list[bytes]:
+    files, engine = [], figure.get_layout_engine()
+    for kind in kinds:
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=kind, dpi=_DPI, metadata={"CreationDate": None} if kind == "pdf" else None)
+        files.append(buffer.getvalue())
+        figure.set_layout_engine(None)  # laying out is most of the work, and once is enough
+    figure.set_layout_engine(engine)
+    return files
+
+
+def _shown(table: pd.DataFrame) -> dict[str, Any]:
+    def text(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}") if isinstance(value, float) else str(value)
+
+    return {
+        "names": list(table.columns),
+        "kinds": ["number" if dtype.kind in "fiu" else "text" for dtype in table.dtypes],
+        "rows": [[text(value) for value in row] for row in table.head(_MOST_ROWS_SHOWN).itertuples(index=False)],
+        "length": len(table),
+    }
