@@ -12,28 +12,56 @@ from pixeldrift.errors import InputError
 from pixeldrift.version import __version__
 
 if TYPE_CHECKING:
+    from pixeldrift.analysis.decoding import decode, tolerance
+    from pixeldrift.analysis.geometry import participation_ratio, subspace_alignment
+    from pixeldrift.analysis.units import mutual_information, selectivity
+    from pixeldrift.api.analyzing import analyze
+    from pixeldrift.api.cohort import Cohort
     from pixeldrift.api.demonstration import demo
     from pixeldrift.api.fitting import fit
+    from pixeldrift.api.learning_fit import learning_fit
+    from pixeldrift.api.learning_simulate import learning_simulate
+    from pixeldrift.api.loading import load, predict, simulate
+    from pixeldrift.api.psychometrics import psychometric
     from pixeldrift.api.reading import read_trials
-    from pixeldrift.api.run import Activations, Run, load, predict, simulate
+    from pixeldrift.api.reproduce_asymmetry import reproduce_asymmetry
+    from pixeldrift.api.run import Activations, Run
+    from pixeldrift.api.training import learning_analyze
+    from pixeldrift.api.vam import reproduce_vam
     from pixeldrift.data.trials import Trials
+    from pixeldrift.experiment.staircase import Staircase
     from pixeldrift.report.results import Results
     from pixeldrift.stimuli.lim_player import Player
 
 __all__ = [
     "Activations",
+    "Cohort",
     "InputError",
     "Player",
     "Results",
     "Run",
+    "Staircase",
     "Trials",
     "__version__",
+    "analyze",
+    "decode",
     "demo",
     "fit",
+    "learning_analyze",
+    "learning_fit",
+    "learning_simulate",
     "load",
+    "mutual_information",
+    "participation_ratio",
     "predict",
+    "psychometric",
     "read_trials",
+    "reproduce_asymmetry",
+    "reproduce_vam",
+    "selectivity",
     "simulate",
+    "subspace_alignment",
+    "tolerance",
 ]
 
 # Names are imported on first use, because PyTorch takes seconds to load and much of the package needs none.
@@ -44,7 +72,20 @@ _HOMES = {
     "Results": "report.results",
     "Trials": "data.trials",
     "Player": "stimuli.lim_player",
-    **dict.fromkeys(["Activations", "Run", "load", "predict", "simulate"], "api.run"),
+    "psychometric": "api.psychometrics",
+    "learning_analyze": "api.training",
+    "learning_fit": "api.learning_fit",
+    "learning_simulate": "api.learning_simulate",
+    "reproduce_asymmetry": "api.reproduce_asymmetry",
+    "Staircase": "experiment.staircase",
+    "analyze": "api.analyzing",
+    "reproduce_vam": "api.vam",
+    **dict.fromkeys(["decode", "tolerance"], "analysis.decoding"),
+    **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.geometry"),
+    **dict.fromkeys(["mutual_information", "selectivity"], "analysis.units"),
+    "Cohort": "api.cohort",
+    **dict.fromkeys(["Activations", "Run"], "api.run"),
+    **dict.fromkeys(["load", "predict", "simulate"], "api.loading"),
 }
 
 

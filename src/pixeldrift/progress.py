@@ -14,9 +14,17 @@ class Progress:
 
     def __init__(self, quiet: bool = True) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
+        self._speaks = True
+
+    def bars_only(self) -> "Progress":
+        """For one of many jobs, whose notes would bury the list of them."""
+        progress = Progress(self._console.quiet)
+        progress._speaks = False
+        return progress
 
     def say(self, text: str) -> None:
-        self._console.print(text)
+        if self._speaks:
+            self._console.print(text)
 
     @contextmanager
     def task(self, name: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:

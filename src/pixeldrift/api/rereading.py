@@ -11,7 +11,6 @@ from pixeldrift.data.columns import Columns
 from pixeldrift.data.images import Stimuli
 from pixeldrift.data.options import COLUMN_ROLES, Reading, ReadOptions
 from pixeldrift.data.selection import parse_condition
-from pixeldrift.data.tables import table_hash
 from pixeldrift.data.trials import UNNAMED, Trials, column_for, exclude_by_rt, understand
 from pixeldrift.errors import InputError, listing
 from pixeldrift.fitting.settings import Spec
@@ -19,7 +18,7 @@ from pixeldrift.stimuli import lim
 
 
 def read_for_run(
-    record: dict[str, Any], spec: Spec, source: Trials | Table, images: Images | None, reading: Reading
+    record: dict[str, Any], spec: Spec, source: Trials | Columns | Table, images: Images | None, reading: Reading
 ) -> Trials:
     """Options in `reading` replace the run's. Rows of any table but the fitted one have the split `new`."""
     given = {name: value for name, value in reading.items() if value is not None}
@@ -28,9 +27,9 @@ def read_for_run(
     if isinstance(source, Trials):
         columns, stored, stimuli = source.columns, asdict(source.options), source.stimuli
     else:
-        columns, stimuli = load_table(source, record["reading"]["task"])[0], None
-        stored = _still_applicable(record["reading"], columns, spec)
-    fitted = table_hash(columns.table) == record["data"]["sha256"]
+        columns = source if isinstance(source, Columns) else load_table(source, record["reading"]["task"])[0]
+        stored, stimuli = _still_applicable(record["reading"], columns, spec), None
+    fitted = columns.digest == record["data"]["sha256"]
     if not fitted and not isinstance(source, Trials):
         stored["max_trials"] = None
     options = ReadOptions.parse({**stored, **given})

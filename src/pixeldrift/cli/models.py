@@ -8,16 +8,27 @@ import typer
 
 import pixeldrift as pxd
 from pixeldrift.cli.app import app
-from pixeldrift.cli.options import CsvFile, Device, Overwrite, Quiet, RunFolder, TrialsFile, reads_trials
+from pixeldrift.cli.options import (
+    CsvFile,
+    Device,
+    Epochs,
+    Overwrite,
+    Quiet,
+    Recipe,
+    RunFolder,
+    Scheduler,
+    TrialsFile,
+    reads_trials,
+)
 
 
-def _fit_and_report(fit: Callable[[], "pxd.Run"], out: Path, quiet: bool) -> None:
+def _fit_and_report(fit: Callable[[], "pxd.Run | pxd.Cohort"], out: Path, quiet: bool) -> None:
     try:
         run = fit()
     except KeyboardInterrupt:
         typer.echo("Interrupted. Run the same command to resume.", err=True)
         raise typer.Exit(130) from None
-    if quiet and run.verdict.status == "failed":
+    if quiet and (run.verdict.status == "failed" or run.record.get("failures")):
         typer.echo(str(run.verdict), err=True)
     typer.echo(f"Report: {out / 'report.html'}")
 
@@ -42,11 +53,14 @@ def fit(
         str, typer.Option(metavar="compact|paper|none", help="What turns an image into drifts.")
     ] = "compact",
     decision: Annotated[str, typer.Option(metavar="lba|lba-truncated", help="The decision model.")] = "lba",
-    recipe: Annotated[str, typer.Option(metavar="fast|paper", help="The training schedule.")] = "fast",
+    recipe: Recipe = "fast",
     vary: Annotated[
         list[str] | None,
         typer.Option(metavar="drift=COLUMN", help="Let drift depend on a column, A:B or cat(COLUMN). Repeat to add."),
     ] = None,
+    pooling: Annotated[
+        str, typer.Option(metavar="shared|none", help="One model that people share, or one for each person.")
+    ] = "shared",
     image_size: Annotated[
         int, typer.Option(metavar="PIXELS", help="The side of the square that the encoder sees.")
     ] = 128,
@@ -55,11 +69,10 @@ def fit(
         bool | None, typer.Option(help="Move training images at random. By default only a built-in task's.")
     ] = None,
     pretrained: Annotated[bool, typer.Option(help="Start the paper's encoder from two VGG-16 layers.")] = True,
-    epochs: Annotated[
-        int | None, typer.Option(metavar="N", help="The length of training, instead of the recipe's.")
-    ] = None,
+    epochs: Epochs = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the fit, but not the splits.")] = 0,
     device: Device = "auto",
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
     **reading: Any,

@@ -12,6 +12,11 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that 'p
 CsvFile = Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write.")]
 ResultsFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables, figures and page.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers take one person each.")
+]
+Recipe = Annotated[str, typer.Option(metavar="fast|paper", help="The training schedule.")]
+Epochs = Annotated[int | None, typer.Option(metavar="N", help="The length of training, instead of the recipe's.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Print no progress.")]
 

@@ -1,8 +1,10 @@
 """Finds a column by name and reads its cells as labels or numbers."""
 
 import difflib
+import hashlib
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import final
 
 import numpy as np
@@ -34,6 +36,11 @@ class Columns:
 
     name: str
     table: pd.DataFrame
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the table's contents."""
+        return hashlib.sha256(self.table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     def find(self, column: str) -> str | None:
         """The table's spelling of a column's name, whatever its letter case."""

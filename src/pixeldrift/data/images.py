@@ -1,9 +1,10 @@
 """Finds the distinct images of a table, in a folder or an array."""
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from pathlib import Path, PurePosixPath
-from typing import Any, final
+from typing import Any, Self, final
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,17 @@ class Stimuli(ABC):
     def __len__(self) -> int:
         return len(self.first_rows)
 
+    def part(self, rows: NDArray[np.int64]) -> Self:
+        """The stimuli of a table that has only these rows. The extent stays, so they are drawn at the same size."""
+        part, index = copy.copy(self), self.index[rows]
+        Stimuli.__init__(part, index >= 0, index[index >= 0])
+        part._keep(rows)
+        return part
+
+    @abstractmethod
+    def _keep(self, rows: NDArray[np.int64]) -> None:
+        """Drop what describes any other row of the table."""
+
     @abstractmethod
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         """The stimuli of some table rows, as (len(rows), size, size, 3)."""
@@ -78,6 +90,10 @@ class FolderImages(Stimuli):
             with opened(folder / name) as picture:
                 self.extent = max(self.extent, *picture.size)
 
+    def _keep(self, rows: NDArray[np.int64]) -> None:
+        self._names = self._names[rows]
+        self.hashes = {name: self.hashes[name] for name in self._names[self.index >= 0]}
+
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         return np.stack([canvas.place(open_picture(self._root / name)) for name in self._names[rows]])
 
@@ -107,6 +123,11 @@ class ArrayImages(Stimuli):
         super().__init__(rows, digests[which])
         self.hashes = {digest: digest for digest in digests}
         self.extent = max(max(self._images[position].shape[:2]) for position in used)
+
+    def _keep(self, rows: NDArray[np.int64]) -> None:
+        self._images = [self._images[position] for position in self._position[rows][self.first_rows]]
+        self._position = self.index
+        self.hashes = {digest: digest for digest in (_digest(image.tobytes()) for image in self._images)}
 
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         return np.stack([canvas.place(array_picture(self._images[position])) for position in self._position[rows]])

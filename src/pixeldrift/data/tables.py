@@ -1,7 +1,6 @@
 """Reads and writes tables as text, so that every cell comes back as the user wrote it."""
 
 import csv
-import hashlib
 import io
 from pathlib import Path
 
@@ -95,6 +94,8 @@ def beside(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, added], axis=1)
 
 
-def table_hash(table: pd.DataFrame) -> str:
-    """SHA-256 of a table's contents."""
-    return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+def apart(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Undo `beside` for a run's table: the user's own columns, and the added ones, which start at `split`."""
+    added = table.loc[:, "split":]
+    own = table.drop(columns=added.columns)
+    return own.rename(columns={f"input_{name}": name for name in added.columns[1:]}), added

@@ -51,6 +51,18 @@ class Trials:
         """Positions of the rows in the given splits."""
         return np.flatnonzero(self.frame["split"].isin(splits))
 
+    def part(self, rows: NDArray[np.int64]) -> "Trials":
+        """Some rows as a table of their own, with the labels, splits and windows that they have here."""
+        columns = Columns(self.columns.name, self.columns.table.iloc[rows].reset_index(drop=True))
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        windows = {person: self.windows[person] for person in frame["participant"].unique() if person in self.windows}
+        return Trials(columns, self.options, frame, self.labels, windows, self.stimuli and self.stimuli.part(rows))
+
+    def people(self) -> dict[str, NDArray[np.int64]]:
+        """The rows of each person who has an RT window."""
+        rows = self.frame.groupby("participant").indices
+        return {person: np.asarray(rows[person]) for person in self.windows if person in rows}
+
     def exclusions(self) -> dict[str, int]:
         """How many rows are excluded, by reason."""
         reasons = self.frame["reason"]

@@ -1,7 +1,5 @@
 """Fits one model to one table, and tries again when an encoder's fit fails its checks."""
 
-import hashlib
-import json
 import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,10 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from pixeldrift.data.tables import table_hash
 from pixeldrift.data.trials import Trials
 from pixeldrift.fitting.calibration import Calibration, calibrate
-from pixeldrift.fitting.checkpoint import Checkpoint
+from pixeldrift.fitting.checkpoint import Checkpoint, fingerprint
 from pixeldrift.fitting.devices import Feed, exact_device
 from pixeldrift.fitting.diagnostics import Check, Comparison, check_behaviour
 from pixeldrift.fitting.loop import History, train
@@ -26,7 +23,6 @@ from pixeldrift.fitting.settle import settle
 from pixeldrift.fitting.start import adapt_input, new_model
 from pixeldrift.fitting.tensors import TrialTensors, tensors_of
 from pixeldrift.progress import Progress
-from pixeldrift.version import __version__
 
 _MOST_ATTEMPTS = 3
 _NOTABLE = 0.05  # nats per trial
@@ -35,7 +31,7 @@ _NOTABLE = 0.05  # nats per trial
 @final
 @dataclass(frozen=True)
 class Attempt:
-    """The best of `tries` at a fit.
+    """The best of `tries` at a fit, which began from the weights drawn for attempt `start`.
 
     An encoder has a recipe and a history. Every fit but one by the paper's recipe ends in a calibration.
     """
@@ -44,11 +40,13 @@ class Attempt:
     recipe: Recipe | None
     history: History | None
     calibration: Calibration | None
+    start: int = 0
     tries: int = 1
 
     def summary(self) -> dict[str, Any]:
         parts = {"recipe": self.recipe, "history": self.history, "calibration": self.calibration}
-        return {"attempts": self.tries, **{name: part and asdict(part) for name, part in parts.items()}}
+        summaries = {name: part and asdict(part) for name, part in parts.items()}
+        return {"attempts": self.tries, "start": self.start, **summaries}
 
     def check_convergence(self) -> Check:
         name, history = "Converged", self.history
@@ -91,20 +89,10 @@ class Trainer:
         return self._tensors[self._trials.rows(*splits)].to(exact_device(self._device))
 
     def _new_model(self, attempt: int) -> Model:
-        torch.manual_seed(int(np.random.default_rng([self._settings.seed, attempt]).integers(2**62)))
-        model = new_model(self._spec, self._settings, self._tensors[self._trials.rows("train")], self._encoder)
+        training = self._tensors[self._trials.rows("train")]
+        model = new_model(self._spec, self._settings, training, self._encoder, attempt)
         model.place(self._device)
         return model
-
-    def _fingerprint(self) -> str:
-        """Names the checkpoints, so that one is only ever resumed by the fit that wrote it."""
-        trials = self._trials
-        about: list[object] = [__version__, self._device.type, table_hash(trials.columns.table), asdict(trials.options)]
-        about += [asdict(self._settings), trials.stimuli and trials.stimuli.hashes, repr(self._encoder)]
-        digest = hashlib.sha256(json.dumps(about).encode() + self._tensors.image.numpy().tobytes())
-        for value in self._encoder.state_dict().values() if self._encoder is not None else ():
-            digest.update(value.cpu().double().numpy().tobytes())
-        return digest.hexdigest()[:16]
 
     def without_encoder(self) -> Attempt:
         """With nothing to stop early, validation trials are fitted too."""
@@ -117,8 +105,8 @@ class Trainer:
         settings, training, validation = self._settings, self._on_device("train"), self._on_device("validation")
         recipe = choose_recipe(settings, len(training.image.unique()))
         floor = float(blind.within(self._trials.rows("validation")).log_lik().mean())
-        name = self._fingerprint() if checkpoints else ""
-        model, fresh = self.first_model, True
+        name = fingerprint(self._trials, settings, self._encoder, self._device.type) if checkpoints else ""
+        model, fresh, start = self.first_model, True, 0
         results: list[tuple[bool, float, Attempt]] = []
         for number in range(_MOST_ATTEMPTS if recipe.adaptive and not settings.epochs else 1):
             if number:
@@ -127,7 +115,9 @@ class Trainer:
                 recipe = replace(recipe, rate=recipe.rate / 2)
                 self._progress.say(f"The fit failed its checks. Training {'afresh' if fresh else 'further'}.")
                 previous, model = model, self._new_model(number)
-                if not fresh:
+                if fresh:
+                    start = number
+                else:
                     model.load_state_dict(previous.state_dict())
             if fresh and recipe.adaptive:
                 adapt_input(model, feed, training)
@@ -142,7 +132,7 @@ class Trainer:
             sound = math.isfinite(history.train[-1])
             sound &= all(check.status != "failed" for check in check_behaviour(comparison))
             score = float(np.nan_to_num(comparison.log_lik.mean(), nan=-np.inf))
-            results.append((sound, score, Attempt(prediction, recipe, history, calibration)))
+            results.append((sound, score, Attempt(prediction, recipe, history, calibration, start)))
             if sound:
                 break
         return replace(max(results, key=lambda result: result[:2])[2], tries=len(results))

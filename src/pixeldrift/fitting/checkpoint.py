@@ -1,17 +1,33 @@
 """Saves training state so that an interrupted fit can carry on."""
 
+import hashlib
 import json
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, final
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
+
+from pixeldrift.data.trials import Trials
+from pixeldrift.fitting.settings import Settings
+from pixeldrift.version import __version__
 
 SECONDS_BETWEEN = 5.0
+
+
+def fingerprint(trials: Trials, settings: Settings, encoder: nn.Module | None, *more: object) -> str:
+    """Stands for all that decides a fit's result, so that saved work is only ever taken up by the same fit."""
+    stimuli = trials.stimuli
+    about: list[object] = [__version__, trials.columns.digest, asdict(trials.options), trials.labels, trials.windows]
+    about += [asdict(settings), stimuli and [stimuli.hashes, stimuli.extent], repr(encoder), more]
+    digest = hashlib.sha256(json.dumps(about).encode() + (stimuli.index.tobytes() if stimuli else b""))
+    for value in encoder.state_dict().values() if encoder is not None else ():
+        digest.update(value.cpu().double().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 @final
@@ -35,6 +51,7 @@ class Checkpoint:
     def save(self, notes: dict[str, Any], **groups: dict[str, Tensor]) -> None:
         if self._path is not None:
             tensors = {f"{group}:{name}": value for group, values in groups.items() for name, value in values.items()}
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             draft = self._path.with_suffix(".draft")
             save_file(tensors, draft, {"notes": json.dumps(notes)})
             draft.replace(self._path)

@@ -1,6 +1,7 @@
 """Chooses where and in what precision to compute, and brings images there."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import final
 
 import numpy as np
@@ -30,6 +31,12 @@ def choose_device(name: str) -> torch.device:
 def exact_device(device: torch.device) -> torch.device:
     """Where the likelihood runs. It needs float64, which Apple's GPUs lack."""
     return CPU if device.type == "mps" else device
+
+
+def own_generators(device: torch.device) -> AbstractContextManager[None]:
+    """Puts the caller's random generators back as they were, whatever training draws."""
+    forked: AbstractContextManager[None] = torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
+    return forked
 
 
 def has_bfloat16(device: torch.device) -> bool:

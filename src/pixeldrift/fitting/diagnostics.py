@@ -1,7 +1,7 @@
 """Judges a fit: a list of checks, each with a status and a sentence, and the verdict that they add up to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, final
 
@@ -70,14 +70,8 @@ class Comparison:
     def of(split: str, frame: pd.DataFrame, prediction: Prediction, blind: Prediction) -> "Comparison":
         rows = np.flatnonzero(frame["split"] == split)
         own = prediction.within(rows)
-        drawn = own.simulate(math.ceil(_SIMULATED_TRIALS / len(rows)), seed=0)
-        simulated = frame.loc[drawn.index].assign(
-            rt=drawn["rt"].array, response=drawn["response"].array, row=drawn.index
-        )
-        data = frame.iloc[rows].assign(row=rows)
-        return Comparison(
-            split, own, data, simulated.reset_index(drop=True), own.log_lik(), blind.within(rows).log_lik()
-        )
+        data, simulated = frame.iloc[rows].assign(row=rows), own.replay(frame, _SIMULATED_TRIALS)
+        return Comparison(split, own, data, simulated, own.log_lik(), blind.within(rows).log_lik())
 
 
 def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> str:
@@ -214,6 +208,19 @@ def check_exclusions(frame: pd.DataFrame, fitted: Sequence[str]) -> Check | None
     details = [f"{share[person]:.0%}" for person in people]
     text = f"No: many trials are excluded for {_name(people, details)}. See the 'reason' column of trials.csv."
     return Check("Most trials are used", "caution", text, people)
+
+
+def check_cohort(statuses: Mapping[str, Status], failures: Mapping[str, str]) -> list[Check]:
+    """Sums up a cohort, from each fitted person's status and why each of the others has no fit."""
+    name, missing = "Everyone is fitted", list(failures)
+    checks = [Check(name, "ok", f"Yes: {counted(len(statuses), 'person', 'people')}.")]
+    if failures:
+        checks = [Check(name, "caution", f"No: {_name(missing, list(failures.values()), most=3)}.", missing)]
+    failed, doubtful = ([person for person in statuses if statuses[person] == kind] for kind in ("failed", "caution"))
+    groups = [("failed", failed), ("has cautions", doubtful)]
+    text = "; ".join(f"the fit {verb} for {_name(people)}" for verb, people in groups if people)
+    text = f"{text}. Their own reports say why" if text else "every check on every person"
+    return [*checks, _graded("Each fit passes", len(failed) > len(statuses) / 2, False, text, failed + doubtful)]
 
 
 def check_images(merged: int) -> Check | None:

@@ -43,23 +43,32 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
     if (folder / FILES[0]).is_file() and not overwrite:
         raise InputError(f"{folder}: already holds a finished run. Choose another --out, or pass --overwrite.")
     work = folder.with_name(folder.name + ".partial")
-    lock = FileLock(work / "lock", blocking=False)
     try:
-        work.mkdir(parents=True, exist_ok=True)
+        with locked(work / "lock", folder):
+            yield work
+            for checkpoint in [*work.glob("*.safetensors"), *work.glob("*.draft")]:
+                checkpoint.unlink()
+    finally:
+        with suppress(OSError):  # it still holds checkpoints
+            work.rmdir()
+
+
+@contextmanager
+def locked(file: Path, folder: Path) -> Iterator[None]:
+    """Keep other processes from writing `folder`, by a lock on `file` that ends if this process dies."""
+    lock = FileLock(file, blocking=False)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
         raise InputError(f"{folder}: another process is fitting this run. Wait, or choose another --out.") from error
     except OSError as error:
-        raise InputError(f"{work}: cannot be created ({error.strerror}). Choose another --out.") from error
+        raise InputError(f"{file.parent}: cannot be created ({error.strerror}). Choose another --out.") from error
     try:
-        yield work
-        for checkpoint in [*work.glob("*.safetensors"), *work.glob("*.draft")]:
-            checkpoint.unlink()
+        yield
     finally:
         lock.release()
-        (work / "lock").unlink(missing_ok=True)
-        with suppress(OSError):  # it still holds checkpoints
-            work.rmdir()
+        file.unlink(missing_ok=True)
 
 
 def write_run(folder: Path, work: Path, contents: Contents) -> None:
@@ -118,8 +127,13 @@ def _damaged(folder: Path, problem: str) -> InputError:
     return InputError(f"{folder}: is a damaged run folder: {problem}. Restore it from a copy, or fit it again.")
 
 
-def read_run(folder: Path) -> Contents:
-    """Read a run folder, or say what is wrong with it."""
+def check_version(folder: Path, record: dict[str, Any]) -> None:
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder}: was written by a newer pixeldrift (format {record['format_version']}). Upgrade.")
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """A run folder's run.json, or an error that says what is wrong with the folder."""
     missing = [name for name in FILES if not (folder / name).is_file()]
     if len(missing) == len(FILES):
         unfinished = folder.resolve().with_name(folder.resolve().name + ".partial").is_dir()
@@ -130,15 +144,21 @@ def read_run(folder: Path) -> Contents:
     if missing:
         raise _damaged(folder, f"{missing[0]} is missing")
     try:
-        record = json.loads((folder / "run.json").read_bytes())
-        newer = record["format_version"] > FORMAT_VERSION
-        intact = newer or record["sha256"]["record"] == _record_hash(record)
+        record: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
+        check_version(folder, record)
+        intact = record["sha256"]["record"] == _record_hash(record)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, f"run.json cannot be read ({error})") from error
-    if newer:
-        raise InputError(f"{folder}: was written by a newer pixeldrift (format {record['format_version']}). Upgrade.")
     if not intact:
         raise _damaged(folder, "run.json has been changed")
+    return record
+
+
+def read_run(folder: Path) -> Contents:
+    """Read a run folder, or say what is wrong with it."""
+    record = read_record(folder)
     weights = (folder / "weights.safetensors").read_bytes()
     if hashlib.sha256(weights).hexdigest() != record["sha256"]["weights"]:
         raise _damaged(folder, "weights.safetensors is cut short, changed, or from another run")

@@ -92,7 +92,7 @@ def train(
             history.epoch.append(done)
             history.train.append(score)
             evidence = model.evidence(feed, validation, reduced=True)
-            history.validation.append(float(model.log_lik(validation, evidence).mean()))
+            history.validation.append(float(stepper.objective.log_lik(validation, evidence).mean()))
             leader = history.best()
             if history.epoch[leader] == done and math.isfinite(history.validation[-1]):
                 best = model.weights()

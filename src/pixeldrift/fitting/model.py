@@ -1,7 +1,8 @@
 """The whole chain: an encoder, a readout, and a posterior over each person's coefficients."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import final
 
 import numpy as np
@@ -69,6 +70,15 @@ class Model(nn.Module):
             layout = torch.preserve_format if self.spec.encoder == CUSTOM else torch.channels_last
             self.network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
+    @contextmanager
+    def placed(self, device: torch.device) -> Iterator[None]:
+        """On the device for a while, and then back on the CPU."""
+        self.place(device)
+        try:
+            yield
+        finally:
+            self.place(CPU)
+
     def warm_up(self, device: torch.device) -> None:
         """Compile and load the paper encoder's GPU kernels. It changes nothing, so it can run beside other work."""
         if self.network is not None and self.spec.encoder == "paper" and device.type == "cuda":
@@ -76,7 +86,8 @@ class Model(nn.Module):
             images = torch.zeros(network.chunk(device), network.size, network.size, 3, device=device).permute(
                 0, 3, 1, 2
             )
-            network(images, reduced=True).sum().backward()
+            with torch.cuda.device(device):  # a new thread starts on the first GPU
+                network(images, reduced=True).sum().backward()
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the state, on the CPU and ready to save."""

@@ -61,9 +61,9 @@ class Prediction:
         parts = torch.from_numpy(first).split(256)  # each trial expands to many quadrature nodes
         return torch.cat([distribution.select(part).choice_probabilities() for part in parts]).numpy()[which]
 
-    def simulate(self, repeats: int, seed: int) -> pd.DataFrame:
+    def simulate(self, repeats: int, generator: torch.Generator) -> pd.DataFrame:
         """`rt` and `response` for each trial and repeat, indexed by the table's rows."""
-        distribution, generator = self.distribution(), torch.Generator().manual_seed(seed)
+        distribution = self.distribution()
         parts = torch.arange(len(self.rows)).repeat(repeats).split(_CHUNK)
         rt, response = map(
             torch.cat, zip(*(distribution.select(part).sample(generator) for part in parts), strict=True)
@@ -71,6 +71,14 @@ class Prediction:
         labels = np.array(self.model.spec.labels, dtype=object)[response.numpy()]
         index = np.tile(self.rows, repeats)
         return pd.DataFrame({"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index)
+
+    def replay(self, frame: pd.DataFrame, count: int, seed: int = 0) -> pd.DataFrame:
+        """At least `count` simulated trials, as whole repeats of these rows of `frame`, which `row` names."""
+        drawn = self.simulate(-(-count // len(self.rows)), torch.Generator().manual_seed(seed))
+        simulated = frame.loc[drawn.index].assign(
+            rt=drawn["rt"].array, response=drawn["response"].array, row=drawn.index
+        )
+        return simulated.reset_index(drop=True)
 
     def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that a run adds to a table, whose `Trials.frame` is given."""

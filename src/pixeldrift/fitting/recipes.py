@@ -34,6 +34,7 @@ class Recipe:
     pairs: int
     augment: Literal["shift", "warp", "wide warp"] | None
     adaptive: bool
+    objective: Literal["behaviour", "target"] = "behaviour"
 
 
 _PAPER = Recipe(
@@ -63,6 +64,13 @@ def choose_recipe(settings: Settings, images: int) -> Recipe:
     if images <= recipe.images:  # every step sees every image, so far fewer steps are needed
         recipe = replace(recipe, fewest_steps=min(recipe.fewest_steps, 600))
     return replace(recipe, epochs=settings.epochs, fewest_steps=0) if settings.epochs else recipe
+
+
+def control_recipe(recipe: Recipe) -> Recipe:
+    """Naming the target is learned sooner: in an eighth of the paper's epochs, as there, or a third of our own."""
+    share = 3 if recipe.adaptive else 8
+    steps = max(recipe.fewest_steps // share, 300)
+    return replace(recipe, objective="target", epochs=math.ceil(recipe.epochs / share), fewest_steps=steps)
 
 
 def planned_epochs(recipe: Recipe, steps_per_epoch: int) -> int:

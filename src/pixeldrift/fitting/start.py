@@ -24,8 +24,11 @@ def describe_start(settings: Settings) -> str:
     return "random weights, with the first two layers of VGG-16" if vgg else "random weights"
 
 
-def new_model(spec: Spec, settings: Settings, training: TrialTensors, encoder: nn.Module | None = None) -> Model:
-    """A model on the CPU, drawn from PyTorch's global generator."""
+def new_model(
+    spec: Spec, settings: Settings, training: TrialTensors, encoder: nn.Module | None = None, attempt: int = 0
+) -> Model:
+    """A model on the CPU, whose weights depend on the seed and the attempt alone. It seeds PyTorch's generator."""
+    torch.manual_seed(int(np.random.default_rng([settings.seed, attempt]).integers(2**62)))
     model = Model(spec, encoder)
     rt, person = training.rt.cpu().numpy(), training.person.cpu().numpy()
     own = (rt[person == index] for index in range(len(spec.windows)))

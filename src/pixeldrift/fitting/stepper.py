@@ -1,4 +1,4 @@
-"""One training step: augmentation, encoder, variational objective and optimiser. A GPU replays it as a graph."""
+"""One training step: augmentation, encoder, objective and optimiser. A GPU replays it as a graph."""
 
 from collections.abc import Callable
 from typing import final
@@ -8,12 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.decision.overlap import overlapped
 from pixeldrift.fitting.batches import Batches, Planner
 from pixeldrift.fitting.devices import Feed
 from pixeldrift.fitting.model import Model
+from pixeldrift.fitting.objectives import OBJECTIVES
 from pixeldrift.fitting.optimiser import Optimiser
-from pixeldrift.fitting.posterior import draw
 from pixeldrift.fitting.recipes import Recipe
 from pixeldrift.fitting.settings import CUSTOM
 from pixeldrift.fitting.tensors import TrialTensors
@@ -28,13 +27,7 @@ class Stepper:
 
     def __init__(self, model: Model, feed: Feed, trials: TrialTensors, recipe: Recipe) -> None:
         assert model.network is not None
-        self._model, self._network, self._feed, self._trials, self._recipe = (
-            model,
-            model.network,
-            feed,
-            trials,
-            recipe,
-        )
+        self._model, self._network, self._feed, self._trials = model, model.network, feed, trials
         device, size = feed.device, model.network.size
         # Each trial of a step gathers its person's Cholesky factor, which bounds the step's size.
         most_trials = min(recipe.trials, max(64, 2 * 10**7 // model.posterior.raw_factor[0].numel()))
@@ -55,8 +48,8 @@ class Stepper:
         self._batch = trials.person.new_zeros(3, self.planner.trials)
         self._pace = torch.zeros((), device=trials.rt.device)
         self._total = trials.rt.new_zeros(())
-        self._one_hot = torch.eye(model.network.choices, dtype=torch.float64, device=trials.rt.device)
 
+        self.objective = OBJECTIVES[recipe.objective](model, trials, recipe)
         self.optimiser = Optimiser(model, recipe)
 
     def run(self, batches: Batches, schedule: NDArray[np.float64], advance: Callable[[int], None]) -> float:
@@ -103,25 +96,12 @@ class Stepper:
         self.optimiser.step(self._pace)
 
     def _loss(self, pixels: Tensor, rows: Tensor, place: Tensor, live: Tensor) -> Tensor:
-        """These trials' share of the negative ELBO, scaled so that a step averages one trial's worth."""
-        drawn, outputs = overlapped(
-            lambda: self._draw(rows), lambda: self._network(self._prepare(pixels), reduced=True)
-        )
-        trials, values, prior = drawn
-        outputs = outputs.to(rows.device).double().index_select(0, place)
-        evidence, guide = outputs[..., :-1], outputs[..., -1]
-        distribution = self._model.coefficients.distribution(values, evidence, trials)
-        gain, weight = distribution.log_density(trials.rt, trials.response).mean(0), live.double()
-        self._total += gain.detach() @ weight
-        if self._recipe.guide:
-            gain = gain - self._recipe.guide * (guide - self._one_hot[trials.response]).square().sum(1)
-        return torch.dot(gain + prior, weight) * (-self.planner.steps_per_epoch / len(self._trials))
+        """These trials' share of the negative objective, scaled so that a step averages one trial's worth."""
 
-    def _draw(self, rows: Tensor) -> tuple[TrialTensors, Tensor, Tensor]:
-        """What does not need the encoder: the trials, their posterior draws, and one trial's share of the prior."""
-        trials, mean, factor = self._trials[rows], self._model.posterior.mean, self._model.posterior.factor()
-        noise = torch.randn(self._recipe.pairs, len(rows), mean.shape[1], dtype=mean.dtype, device=mean.device)
-        # The prior and the entropy count once per data set.
-        entropy = factor.diagonal(dim1=1, dim2=2).log().sum()
-        prior = (self._model.coefficients.expected_log_prior(mean, factor) + entropy) / len(self._trials)
-        return trials, draw(mean, factor, trials.person, noise), prior
+        def encode() -> Tensor:
+            outputs: Tensor = self._network(self._prepare(pixels), reduced=True)
+            return outputs.to(rows.device).double().index_select(0, place)
+
+        (log_lik, gain), weight = self.objective.gains(rows, encode), live.double()
+        self._total += log_lik.detach() @ weight
+        return torch.dot(gain, weight) * (-self.planner.steps_per_epoch / len(self._trials))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pixeldrift.analysis.behaviour import QUANTILES, conditional_accuracy, correctness, rt_quantiles, summarise
 from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
 
-_SUMMARIES = {
+SUMMARIES = {
     "mean_rt": ("Mean RT (ms)", 1000),
     "accuracy": ("Accuracy (%)", 100),
     "rt_effect": ("RT congruency effect (ms)", 1000),
@@ -110,33 +110,44 @@ def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
     return figure
 
 
+def against_data(axis: Axes, x: pd.Series, y: pd.Series, flagged: Collection[str], title: str) -> None:
+    """One point per person, the model's value against the data's, over the line of equality."""
+    y = y.reindex(x.index)
+    colours = [FLAGGED if person in flagged else MODEL for person in x.index]
+    axis.scatter(x, y, s=16, c=colours, alpha=0.8, linewidths=0)
+    ends = (min(axis.get_xlim()[0], axis.get_ylim()[0]), max(axis.get_xlim()[1], axis.get_ylim()[1]))
+    axis.plot(ends, ends, color=FAINT, zorder=0)
+    for person in [person for person in x.index if person in flagged or len(x) <= 4][:6]:
+        axis.annotate(short(person, 14), (x[person], y[person]), (4, -3), textcoords="offset points", fontsize=7.5)
+    axis.set(title=title, xlabel="Data", ylabel="Model", xlim=ends, ylim=ends)
+
+
+def _correlations(plots: list[tuple[str, pd.Series, pd.Series]], flagged: Collection[str], columns: int) -> Figure:
+    plots = [plot for plot in plots if plot[1].notna().any()]
+    figure, axes = panels(len(plots), columns, height=3.1)
+    for axis, (title, x, y) in zip(axes, plots, strict=True):
+        correlated = (x + y).count() >= 5 and x.std() > 0 and y.std() > 0
+        against_data(axis, x, y, flagged, f"{title}, r = {x.corr(y):.2f}" if correlated else title)
+    return figure
+
+
+def _summaries(real: pd.DataFrame, simulated: pd.DataFrame) -> list[tuple[str, pd.Series, pd.Series]]:
+    return [(title, scale * real[name], scale * simulated[name]) for name, (title, scale) in SUMMARIES.items()]
+
+
+@styled()
+def cohort_summaries(real: pd.DataFrame, simulated: pd.DataFrame, flagged: Collection[str]) -> Figure:
+    """One point per person, from two results of `summarise`."""
+    return _correlations(_summaries(real, simulated), flagged, columns=2)
+
+
 @styled()
 def people_summaries(data: pd.DataFrame, model: pd.DataFrame, flagged: Collection[str]) -> Figure:
     """One point per person for each summary that the table supports, and for three RT quantiles."""
-    real, simulated = summarise(data), summarise(model)
-    plots = [(title, scale * real[name], scale * simulated[name]) for name, (title, scale) in _SUMMARIES.items()]
+    plots = _summaries(summarise(data), summarise(model))
     real, simulated = rt_quantiles(data), rt_quantiles(model)
     plots += [(f"RT quantile {level} (ms)", 1000 * real[level], 1000 * simulated[level]) for level in QUANTILES[::4]]
-    plots = [plot for plot in plots if plot[1].notna().any()]
-    figure, axes = panels(len(plots), columns=3, height=3.1)
-    for axis, (title, x, y) in zip(axes, plots, strict=True):
-        y = y.reindex(x.index)
-        axis.scatter(
-            x, y, s=16, c=[FLAGGED if person in flagged else MODEL for person in x.index], alpha=0.8, linewidths=0
-        )
-        ends = (min(axis.get_xlim()[0], axis.get_ylim()[0]), max(axis.get_xlim()[1], axis.get_ylim()[1]))
-        axis.plot(ends, ends, color=FAINT, zorder=0)
-        for person in [person for person in x.index if person in flagged or len(x) <= 4][:6]:
-            axis.annotate(short(person, 14), (x[person], y[person]), (4, -3), textcoords="offset points", fontsize=7.5)
-        correlated = (x + y).count() >= 5 and x.std() > 0 and y.std() > 0
-        axis.set(
-            title=f"{title}, r = {x.corr(y):.2f}" if correlated else title,
-            xlabel="Data",
-            ylabel="Model",
-            xlim=ends,
-            ylim=ends,
-        )
-    return figure
+    return _correlations(plots, flagged, columns=3)
 
 
 @styled()

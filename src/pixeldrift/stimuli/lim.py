@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pixeldrift.data.columns import Columns, Mask
+from pixeldrift.data.columns import Columns, Labels, Mask
+from pixeldrift.data.factors import binned
 from pixeldrift.data.images import Stimuli
 from pixeldrift.data.options import ReadOptions
 from pixeldrift.data.pictures import Canvas
@@ -22,6 +23,7 @@ from pixeldrift.errors import InputError
 from pixeldrift.stimuli.lim_renderer import DIRECTIONS, HEIGHT, LAYOUTS, WIDTH, Renderer, drawn_art, published_art
 
 MAX_TRIALS = 25_000
+FEATURE_COLUMNS, AGE_COLUMN = ("stimulus_layout", "xpos", "ypos"), "binned_age"
 _RENDERER_LOCK = threading.Lock()
 _PUBLISHED_NAMES = {
     "rt": "response_time",
@@ -104,8 +106,28 @@ class Displays(Stimuli):
         self.extent = WIDTH
         self._renderers: dict[int, Renderer] = {}
 
+    def _keep(self, rows: NDArray[np.int64]) -> None:
+        self._displays = self._displays[rows]
+
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         with _RENDERER_LOCK:  # several threads draw at once, and one renderer serves them all
             if canvas.size not in self._renderers:
                 self._renderers[canvas.size] = Renderer(self._art, canvas.size)
         return self._renderers[canvas.size].draw(self._displays[rows])
+
+
+def display_features(columns: Columns) -> pd.DataFrame:
+    """The paper's irrelevant features: the layout, and the target's position from the centre, with y up."""
+    layout, x, y = (columns.parse(name)[0] for name in FEATURE_COLUMNS)
+    return pd.DataFrame(
+        {
+            "layout": pd.Categorical.from_codes(layout.round().astype(int), pd.Index(LAYOUTS), ordered=True),
+            "x (px)": binned(x - WIDTH / 2, range(-150, 151, 50)),
+            "y (px)": binned(HEIGHT / 2 - y, range(-50, 51, 25)),
+        }
+    )
+
+
+def age_groups(labels: Labels) -> Labels:
+    """The published decades, with the two oldest merged as in the paper."""
+    return np.where(np.isin(labels, ["70-79", "80-89"]), "70-89", labels)

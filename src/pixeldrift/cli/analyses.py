@@ -1,0 +1,70 @@
+"""The commands that analyse fitted models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pixeldrift as pxd
+from pixeldrift.cli.app import app, reproduce
+from pixeldrift.cli.options import Device, Epochs, Overwrite, Quiet, Recipe, ResultsFolder, Scheduler
+
+
+@app.command()
+def analyze(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders that 'pixeldrift fit' wrote.")],
+    out: ResultsFolder,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The relevant feature, if it is not the fit's target.")
+    ] = None,
+    distractor: Annotated[str | None, typer.Option(metavar="COLUMN", help="The distractor, if not the fit's.")] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Another feature of the stimulus. COLUMN=CUT,CUT bins it. Repeat to add."),
+    ] = None,
+    covariate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A property of each person. COLUMN=CUT,CUT groups it. Repeat to add."),
+    ] = None,
+    covariates: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="A table of people, if those columns are not in the trials.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PERSON", help="Leave a person out of the statistics. Repeat to add.")
+    ] = None,
+    control: Annotated[
+        bool, typer.Option("--control", help="Also train each encoder's task-optimised control, and compare the two.")
+    ] = False,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The image folder, if it has moved.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the simulations and the decoders' split.")] = 0,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    quiet: Quiet = False,
+) -> None:
+    """Compare models with people, and measure what their encoders represent."""
+    pxd.analyze(**{name: value for name, value in locals().items() if value is not None})
+    typer.echo(f"Report: {out / 'report.html'}")
+
+
+@reproduce.command()
+def vam(
+    out: ResultsFolder,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The published data. Without it, a cohort is simulated.")
+    ] = None,
+    people: Annotated[int | None, typer.Option(metavar="N", help="How many players to use.")] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="How many trials of each.")] = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="compact|paper", help="By default paper on a GPU, and compact on a CPU.")
+    ] = None,
+    recipe: Recipe = "fast",
+    epochs: Epochs = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the simulated cohort, the fits and the analysis.")] = 0,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """The visual accumulator paper: Figures 2 to 6 and S1 to S8. Run it again to resume."""
+    pxd.reproduce_vam(**locals())
+    typer.echo(f"Report: {out / 'report.html'}")

@@ -1,0 +1,58 @@
+"""The task-optimised control: a fit's network, images and start, trained only to name the target."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from pixeldrift.data.trials import Trials
+from pixeldrift.errors import InputError
+from pixeldrift.fitting.checkpoint import Checkpoint, fingerprint
+from pixeldrift.fitting.devices import Feed, exact_device, own_generators
+from pixeldrift.fitting.loop import train
+from pixeldrift.fitting.model import Model
+from pixeldrift.fitting.recipes import choose_recipe, control_recipe
+from pixeldrift.fitting.settings import Settings, Spec
+from pixeldrift.fitting.start import adapt_input, new_model
+from pixeldrift.fitting.tensors import tensors_of
+from pixeldrift.progress import Progress
+
+
+def train_control(
+    trials: Trials,
+    settings: Settings,
+    spec: Spec,
+    encoder: nn.Module | None,
+    start: int,
+    cache: Path | None,
+    device: torch.device,
+    progress: Progress,
+) -> Model:
+    """The control of the fit that began from the weights of attempt `start`. One in `cache` is not trained again."""
+    targets = trials.frame["target"].to_numpy(object)
+    rows = [rows[targets[rows] != ""] for rows in (trials.rows("train"), trials.rows("validation"))]
+    if not all(map(len, rows)):
+        raise InputError(f"{trials.columns.name}: a control needs training and validation trials with a target.")
+    tensors = tensors_of(trials, spec)
+    training, validation = (tensors[part].to(exact_device(device)) for part in rows)
+    name = fingerprint(trials, settings, encoder, start, targets.tolist())
+    kept = Checkpoint(cache and cache / f"{name}.safetensors")
+    with own_generators(device):
+        model = new_model(spec, settings, training, encoder, start)
+        model.place(device)
+        if saved := kept.load():
+            model.load_state_dict(saved.tensors["model"])
+            return model
+        feed = Feed.of(trials.stimuli, spec.canvas, device, progress)
+        assert feed is not None
+        recipe = control_recipe(choose_recipe(settings, len(training.image.unique())))
+        if recipe.adaptive:
+            adapt_input(model, feed, training)
+        floor = -math.log(len(spec.labels))
+        train(
+            model, feed, training, validation, recipe,
+            seed=[settings.seed, start], floor=floor, checkpoint=Checkpoint(None), progress=progress,
+        )  # fmt: skip
+    kept.save({}, model=model.weights())
+    return model

@@ -1,0 +1,77 @@
+"""Figures made of lettered panels, and the series with intervals that most panels show."""
+
+from collections.abc import Callable, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pixeldrift.report.style import MARKERS, PALETTE, short, styled
+
+Panel = tuple[Callable[[Axes], object], str]
+"""What draws a panel, and its part of the caption."""
+
+
+@styled()
+def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
+    """The figure, and its caption. A panel with no caption of its own shares the last one."""
+    rows = -(-len(parts) // columns)
+    columns = -(-len(parts) // rows)
+    figure = Figure(figsize=(min(10, 3.3 * columns + 0.4), 2.65 * rows + 0.2), layout="constrained")
+    captions, letters = [], iter(ascii_uppercase)
+    for place, (draw, caption) in enumerate(parts, 1):
+        axis = figure.add_subplot(rows, columns, place)
+        draw(axis)
+        if caption and len(parts) > 1:
+            letter = next(letters, "")
+            axis.annotate(letter, (0, 1), (-34, 7), "axes fraction", "offset points", weight="bold", size=11)
+            caption = f"{letter}: {caption}"
+        captions.append(caption)
+    return figure, " ".join(filter(None, captions))
+
+
+def series_style(place: int) -> dict[str, Any]:
+    return {"color": PALETTE[place % len(PALETTE)], "marker": MARKERS[place % len(MARKERS)]}
+
+
+def with_intervals(axis: Axes, x: Any, table: pd.DataFrame, y: str, scale: float = 1, **style: Any) -> None:
+    """Column `y` against `x`, with bars from `lower` to `upper` where the table has them."""
+    (line,) = axis.plot(x, scale * table[y].to_numpy(float), **{"markersize": 4, "linewidth": 1.2, **style})
+    if "lower" in table:
+        axis.vlines(x, scale * table["lower"], scale * table["upper"], colors=line.get_color(), linewidth=1)
+
+
+def over_levels(
+    axis: Axes,
+    levels: Sequence[Any],
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    scale: float = 1,
+    shift: float = 0,
+    **style: Any,
+) -> None:
+    """`with_intervals`, where column `x` holds some of the ordered `levels`."""
+    cells = table.set_index(x).reindex(list(levels))
+    with_intervals(axis, np.arange(len(levels)) + shift, cells, y, scale, **style)
+    label_levels(axis, levels)
+
+
+def label_levels(axis: Axes, levels: Sequence[Any]) -> None:
+    step = -(-len(levels) // 14)
+    names = [short(level, 18) for level in levels[::step]]
+    slanted = max(map(len, names)) * len(names) > 26
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    axis.set_xticks(range(0, len(levels), step), names, fontsize=8, **slant)
+    axis.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def legend(axis: Axes) -> None:
+    """Of every labelled line, even one whose label starts with an underscore."""
+    lines = [line for line in axis.lines if not str(line.get_label()).startswith("_child")]
+    axis.legend(
+        lines, [short(line.get_label(), 24) for line in lines], fontsize=7.5, handlelength=1.8, labelspacing=0.3
+    )
