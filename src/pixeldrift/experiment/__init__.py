@@ -1,0 +1,1 @@
+"""The training study: its protocol and its staircase."""

@@ -1,0 +1,217 @@
+"""Runs simulated observers through the paper's simulation, or through the study that people did."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from pixeldrift.errors import InputError
+from pixeldrift.experiment.protocol import POST, PRE, TRAINING, Protocol
+from pixeldrift.learning.population import Population, Reals, Tuning
+from pixeldrift.learning.rules import RULES, Readout, check_rules
+
+DIFFICULTIES = {"hard": 0.3, "medium": 0.6, "easy": 1.0}
+"""Factors on the strength, which stand for the three stimulus durations."""
+
+_PRELIMINARY, _TRAINING, _TEST = (0.5, 1.0), (0.2, 0.3), (0.15, 0.65)
+_TEST_TRIALS = 490
+_DAY = 500  # trials, as in the real protocol
+_RESPONSES_AT_ONCE = 400_000  # few enough to stay in the processor's cache
+_MOST_TRIALS = 1_000_000
+
+
+@final
+@dataclass(frozen=True)
+class Settings:
+    """The free constants of a simulation.
+
+    Attributes:
+        lapse: The share of trials on which the response is the opposite of the readout's choice.
+        training_trials: In the paper's simulation. The real protocol has its own.
+        pretest_teaches: Whether observers learn from the real protocol's first test, in which people had feedback.
+    """
+
+    tuning: Tuning = field(default_factory=Tuning)
+    rate: float = 0.02
+    lapse: float = 0.0
+    preliminary_rule: str = "criterion-sum"
+    preliminary_trials: int = 5000
+    training_trials: int = 5000
+    pretest_teaches: bool = False
+    protocol: Protocol = field(default_factory=Protocol)
+
+    def __post_init__(self) -> None:
+        check_rules("--preliminary-rule", (self.preliminary_rule,))
+        if not 0 <= self.rate < math.inf:
+            raise InputError(f"--rate must be 0 or more, not {self.rate}.")
+        if not 0 <= self.lapse <= 0.5:
+            raise InputError(f"--lapse must be a proportion from 0 to 0.5, not {self.lapse}.")
+        if not (0 <= self.preliminary_trials <= _MOST_TRIALS and 0 <= self.training_trials <= _MOST_TRIALS):
+            raise InputError(f"--preliminary-trials and --training-trials must be from 0 to {_MOST_TRIALS:,}.")
+
+    def describe(self, real: bool) -> str:
+        tuning = self.tuning
+        training = f"The first test {'teaches' if self.pretest_teaches else 'teaches nothing'}."
+        return (
+            f"Tuning has a steepness of {tuning.steepness:g}, a midpoint of {tuning.midpoint:g} and a jitter of "
+            f"{tuning.jitter:g}. The rate is {self.rate:g} and the lapse {self.lapse:g}. The preliminary phase has "
+            f"{self.preliminary_trials:,} trials of '{self.preliminary_rule}'. "
+            + (training if real else f"Training has {self.training_trials:,} trials.")
+        )
+
+
+def populations(tuning: Tuning) -> dict[str, Tuning]:
+    """A population and its control, which has equal pools and so one more neuron if the number is odd."""
+    return {"asymmetric": tuning, "symmetric": replace(tuning, share=0.5, neurons=tuning.neurons + tuning.neurons % 2)}
+
+
+def trials_per_seed(settings: Settings, real: bool) -> int:
+    """Under one rule, over all difficulties."""
+    if not real:
+        return 2 * len(DIFFICULTIES) * _TEST_TRIALS + settings.training_trials
+    return len(DIFFICULTIES) * settings.protocol.trials
+
+
+@final
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive trials of all observers under one rule. Arrays have shape (trials, observers).
+
+    Attributes:
+        difficulty: Empty in the training of the paper's simulation, which has none.
+        level: The signed coherence, before the difficulty scales it.
+        choice: True for the positive response.
+    """
+
+    rule: str
+    phase: str
+    difficulty: str
+    day: int
+    block: int
+    feedback: bool
+    level: Reals
+    choice: NDArray[np.bool_]
+
+
+@final
+class _Observers:
+    """Observers after the preliminary phase. Each has one population, and a readout under each rule."""
+
+    def __init__(self, settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator) -> None:
+        self.settings, self.count, self.rng = settings, count, rng
+        self.population: Population = settings.tuning.draw(count, rng)
+        first = settings.preliminary_rule
+        self.readouts = {first: Readout.naive(self.population.positive, count)}
+        self.start_training()
+        for level in self.uniform_levels(_PRELIMINARY, settings.preliminary_trials):
+            self.respond(level, [first], feedback=True)
+        self.readouts = dict.fromkeys(rules, self.readouts[first])
+
+    def start_training(self) -> None:
+        self.readouts = {name: RULES[name].prepare(readout) for name, readout in self.readouts.items()}
+
+    def signs(self, trials: int) -> Reals:
+        return 2 * self.rng.integers(2, size=(trials, self.count), dtype=np.int8).astype(np.float32) - 1
+
+    def uniform_levels(self, span: tuple[float, float], trials: int) -> Iterator[Reals]:
+        for done in range(0, trials, _DAY):
+            signs = self.signs(min(_DAY, trials - done))
+            yield signs * self.rng.uniform(*span, signs.shape)
+
+    def draws(self, trials: int) -> Reals:
+        """The log odds above which each trial's response is the positive one. All rules share them."""
+        lapse = self.settings.lapse
+        uniform = self.rng.random((trials, self.count), dtype=np.float32)
+        return np.asarray(special.logit(np.clip((uniform - lapse) / max(1 - 2 * lapse, 1e-9), 0, 1)))
+
+    def respond(self, strength: Reals, rules: Sequence[str], feedback: bool) -> dict[str, Reals]:
+        """Each rule's log odds. The neurons' responses are most of the work, and all rules share them."""
+        logits = {name: np.empty(strength.shape, np.float32) for name in rules}
+        length = max(1, _RESPONSES_AT_ONCE // self.population.midpoint.size)
+        for part in (slice(first, first + length) for first in range(0, len(strength), length)):
+            responses = self.population.respond(strength[part])
+            for name in rules:
+                if feedback:
+                    logits[name][part], self.readouts[name] = RULES[name].train(
+                        self.readouts[name], responses, strength[part] > 0, self.settings.rate
+                    )
+                else:
+                    logits[name][part] = self.readouts[name].logits(responses)
+        return logits
+
+
+def paper_simulation(
+    settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator
+) -> Iterator[Stretch]:
+    """Each observer is tested at all three difficulties, trained once on weak stimuli, and tested again."""
+    observers = _Observers(settings, rules, count, rng)
+
+    def present(level: Reals, phase: str, difficulty: str, day: int, block: int) -> Iterator[Stretch]:
+        feedback, draws = phase == TRAINING, observers.draws(len(level))
+        for name, logits in observers.respond(level * DIFFICULTIES.get(difficulty, 1), rules, feedback).items():
+            yield Stretch(name, phase, difficulty, day, block, feedback, level, logits > draws)
+
+    def test(phase: str, day: int) -> Iterator[Stretch]:
+        for block, difficulty in enumerate(DIFFICULTIES, 1):
+            signs = rng.permuted(np.tile(np.resize([1, -1], _TEST_TRIALS)[:, None], count), axis=0)
+            yield from present(signs * rng.uniform(*_TEST, signs.shape), phase, difficulty, day, block)
+
+    yield from test(PRE, 1)
+    observers.start_training()
+    day = 1
+    for day, level in enumerate(observers.uniform_levels(_TRAINING, settings.training_trials), 2):
+        yield from present(level, TRAINING, "", day, 1)
+    yield from test(POST, day + 1)
+
+
+def real_protocol(settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator) -> Iterator[Stretch]:
+    """Each difficulty has its own `count` observers, who do the whole study at that difficulty."""
+    protocol, names = settings.protocol, list(DIFFICULTIES)
+    observers = _Observers(settings, rules, len(names) * count, rng)
+    factor = np.repeat(list(DIFFICULTIES.values()), count)
+
+    def by_difficulty(whole: Stretch) -> Iterator[Stretch]:
+        parts = (np.split(array, len(names), axis=1) for array in (whole.level, whole.choice))
+        for name, level, choice in zip(names, *parts, strict=True):
+            yield replace(whole, difficulty=name, level=level, choice=choice)
+
+    def test(phase: str, day: int, feedback: bool) -> Iterator[Stretch]:
+        orders = rng.permuted(np.tile(np.array(protocol.test_coherences)[:, None], observers.count), axis=0)
+        for block, coherence in enumerate(orders, 1):
+            level, draws = (
+                coherence * observers.signs(protocol.test_block_trials),
+                observers.draws(protocol.test_block_trials),
+            )
+            for name, logits in observers.respond(level * factor, rules, feedback).items():
+                yield from by_difficulty(Stretch(name, phase, "", day, block, feedback, level, logits > draws))
+
+    def staircase_block(day: int, block: int) -> Iterator[Stretch]:
+        signs, draws = observers.signs(protocol.training_block_trials), observers.draws(protocol.training_block_trials)
+        for name in rules:
+            stair = protocol.staircase.begin(observers.count)
+            level, choice = np.empty(signs.shape), np.empty(signs.shape, dtype=bool)
+            for trial, sign in enumerate(signs):
+                level[trial] = sign * stair.level
+                choice[trial] = observers.respond(level[trial, None] * factor, [name], True)[name][0] > draws[trial]
+                stair = protocol.staircase.after(stair, choice[trial] == (sign > 0))
+            yield from by_difficulty(Stretch(name, TRAINING, "", day, block, True, level, choice))
+
+    if settings.pretest_teaches:
+        observers.start_training()
+    yield from test(PRE, 1, settings.pretest_teaches)
+    if not settings.pretest_teaches:
+        observers.start_training()
+    for day in range(2, 2 + protocol.training_days):
+        for block in range(1, 1 + protocol.blocks_per_day):
+            yield from staircase_block(day, block)
+    yield from test(POST, 2 + protocol.training_days, False)
+
+
+PROTOCOLS: dict[str, Callable[[Settings, Sequence[str], int, np.random.Generator], Iterator[Stretch]]] = {
+    "paper": paper_simulation,
+    "real": real_protocol,
+}
