@@ -9,7 +9,14 @@ import pytest
 
 import pixeldrift
 
-TIERS = [{"cli"}, {"api"}, {"report"}, {"fitting"}, {"encoders", "decision", "stimuli", "analysis", "data"}]
+TIERS = [
+    {"cli"},
+    {"api"},
+    {"report"},
+    {"learning", "experiment"},
+    {"fitting"},
+    {"encoders", "decision", "stimuli", "analysis", "data"},
+]
 
 
 def test_no_package_imports_from_one_above_it():
@@ -27,6 +34,8 @@ def test_no_package_imports_from_one_above_it():
     [
         ("import pixeldrift.cli", "pandas"),
         ("import pixeldrift.analysis.behaviour, pixeldrift.data.store; pixeldrift.read_trials", "torch"),
+        ("import pixeldrift as pxd; pxd.psychometric, pxd.learning_fit, pxd.reproduce_asymmetry", "torch"),
+        ("import pixeldrift.experiment.protocol", "pandas"),
     ],
 )
 def test_light_imports(code, heavy):

@@ -16,7 +16,7 @@ from pixeldrift.analysis.scoring import Floats
 from pixeldrift.analysis.sigmoids import SIGMOIDS
 from pixeldrift.errors import InputError, listing
 
-USUAL_LAPSE = 0.1
+USUAL_LAPSE = 0.125
 """A fitted asymptote stays this close to 0 or 1, unless the data reject that at the 5% level."""
 
 NOT_IDENTIFIED = "not identified"
@@ -131,7 +131,7 @@ def _maximum(curves: Curves, model: Model) -> tuple[Curves, Floats, Floats]:
     usual[:, LOG_SLOPE] = np.where(curves.sparse, np.minimum(steepest, np.log(5 / spread)), steepest)
     curves = replace(curves, upper=usual)
     best, peak = curves.fit()
-    one_sided = special.chdtri(1, 0.1) / 2
+    one_sided = float(special.chdtri(1, 0.1)) / 2
     widenings: list[tuple[int, float | Floats, float, bool]] = [
         (GUESS, 0.45, one_sided, model.guess is None),
         (LAPSE, 0.45 - 0.3 * (model.guess or 0), one_sided, model.lapse is None),

@@ -14,7 +14,7 @@ _MOST_LEVELS, _BINS = 15, 7
 def measure(trials: pd.DataFrame, by: Sequence[str], model: Model) -> pd.DataFrame:
     """For each cell of `by`: `mean_level`, the measures of bias, and the curve of accuracy against the level's size."""
     trials = trials[trials["side"] != 0].assign(mean_level=lambda table: table["level"].abs())
-    correct = (trials["choice"] == (trials["side"] > 0)).astype(float).to_numpy()
+    correct = np.asarray(trials["choice"] == (trials["side"] > 0), dtype=float)
     keys, fits, _ = fit_groups(trials[list(by)], trials["mean_level"].to_numpy(), correct, np.ones(len(trials)), model)
     sizes = trials.groupby(list(by), observed=True, dropna=False)["mean_level"].mean().to_numpy()
     bias = bias_table(trials, by).drop(columns=list(by))

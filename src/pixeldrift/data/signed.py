@@ -84,6 +84,8 @@ def read_signed(choices: Choices, level: str | None, positive: str | None) -> Si
         side = side if has_target else np.sign(levels) * (1 if label == "positive" else -1)
         choice = (side > 0) == (correct[rows] == 1)
 
+    if not levels.any():
+        raise InputError(f"{columns.name}: '{name}' is 0 in every row. Check --level and --where.")
     if levels.min() >= 0 and side.any():
         columns.refuse(name, _spread(rows, (side == 0) & (levels > 0)), "has no target", "Fill it in, or use --where.")
         levels, direction = levels * side, 1

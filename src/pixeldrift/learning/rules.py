@@ -37,7 +37,7 @@ class Readout:
 
     @property
     def neuron_gains(self) -> Reals:
-        return np.where(self.positive[:, None], self.gains[0], self.gains[1])
+        return self.gains[(~self.positive).astype(int)]
 
     def logits(self, responses: Reals) -> Reals:
         """Shape (trials, observers)."""

@@ -97,14 +97,11 @@ def _page(
         axes = figure.add_subplot(grid[place])
         levels = np.concatenate([counts[row].level for row in own.index])
         along = LevelAxis(axes, levels, SIGMOIDS[model.function].logarithmic)
-        axes.axhline(model.at, color=FAINT, linewidth=0.8, zorder=0)
+        axes.plot(along(along.grid[[0, -1]]), [model.at] * 2, color=FAINT, linewidth=0.8, zorder=0)
         for row, name in zip(own.index, own["series"], strict=True):
             fit, points, style = fits.iloc[row], counts[row].pooled(counts[row].cells()), series.index(name)
-            colour, size = PALETTE[style], 10 if across > 4 else 22
-            area = size * (0.3 + 0.7 * points.total / points.total.max())
-            axes.scatter(
-                along(points.level), points.yes / points.total, area, colour, marker=MARKERS[style], linewidths=0
-            )
+            colour, size = PALETTE[style], 2.5 if across > 4 else 4
+            axes.plot(along(points.level), points.yes / points.total, MARKERS[style], color=colour, markersize=size)
             axes.plot(along(along.grid), fitted(fit, model, along.grid), color=colour, linewidth=1.1)
             ends = along(fit[["lower", "upper"]].to_numpy(float))
             axes.plot(ends, [model.at] * 2, color=colour, linewidth=3.5, alpha=0.5, solid_capstyle="butt")
@@ -115,6 +112,8 @@ def _page(
         axes.set_title(short(title, 22 if across > 4 else 40), y=1, pad=3, size=8.5)
         axes.set_yticks([] if place % across else np.arange(0, 1.1, 0.25))
         axes.set_ylim(floor - 0.03, 1.03)
+        for axis in (axes.xaxis, axes.yaxis):  # or each draw measures the ticks, to place a label that is empty
+            axis.set_label_coords(0, 0)
     figure.supxlabel(short(labels[0], 60), y=0.08 / height, size=9)
     figure.supylabel(short(labels[1], 40), x=0.05 / width, size=9)
     _legend(figure, series, loc="upper left")
