@@ -137,7 +137,9 @@ def run_analysis(
     tables["person_measures"] = person_measures(tables["behaviour"], parameters, tables.get("drifts"))
     excluded = {*left_out, *people["participant"][~people["included"]]}
     tables |= across_people(tables, excluded, by_person)
-    tables["people"] = people.join(by_person, on="participant", rsuffix="_covariate")
+    tables["people"] = people.join(
+        by_person.rename(columns={name: f"input_{name}" for name in people}), on="participant"
+    )
     return Analysis(
         tables,
         by_person,

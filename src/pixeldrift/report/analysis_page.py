@@ -100,7 +100,7 @@ def _introduce(page: _Page, analysis: Analysis) -> None:
         f"{people['trials'].median():,.0f} held-out trials. The encoder is {first['settings']['encoder']}, and the "
         f"decision model {first['settings']['decision']}. Unless a caption says otherwise, a bar is a 95% bootstrap "
         f"interval: over people, or over trials in one person's panel. Intervals and tests across people need "
-        f"{FEWEST_PEOPLE} or more, and {len(included)} count here."
+        f"{FEWEST_PEOPLE} or more."
     )
     if any(record["diagnostics"]["split"] != "test" for record in analysis.records):
         results.add_notice(

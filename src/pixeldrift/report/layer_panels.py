@@ -17,10 +17,10 @@ from pixeldrift.report.style import DATA, FAINT, MODEL, short, styled
 _AXES = {
     "active units": ("Active units", 1),
     "decoding": ("Decoding accuracy (%)", 100),
-    "tolerance": ("Target accuracy in new contexts (%)", 100),
+    "tolerance": ("Tolerance (% correct in new contexts)", 100),
     "information": ("Mutual information (share of entropy)", 1),
     "dimensionality": ("Participation ratio (dimensions)", 1),
-    "selectivity": ("Share of active units (%)", 100),
+    "selectivity": ("Active units (%)", 100),
     "alignment": ("Subspace alignment (mean cosine)", 1),
 }
 _EFFECTS = {"accuracy_effect": "accuracy effect", "rt_effect": "RT effect"}
@@ -51,8 +51,12 @@ def _by_layer(tables: Tables, measure: str, features: Sequence[str], networks: S
             chance = where(means, measure=measure, feature=feature, network="fitted").set_index("layer")["chance"]
             axis.plot(scale * chance.reindex(layers).to_numpy(), ":", color=style["color"], linewidth=0.9)
     if len(features) * len(networks) > 1:
-        legend(axis)
-    axis.set(xlabel="Layer", ylabel=title, ylim=(0, 103 if measure in ("decoding", "tolerance") else None))
+        legend(axis, above=True)
+    axis.set(
+        xlabel="Layer",
+        ylabel=title,
+        ylim=(0, 103 if measure in ("decoding", "tolerance") else 1.05 * axis.get_ylim()[1]),
+    )
 
 
 def _panels(tables: Tables, networks: Sequence[str], *wanted: tuple[str, Sequence[str], str]) -> list[Panel]:
@@ -150,7 +154,12 @@ def _control_effect(tables: Tables, axis: Axes) -> None:
     for place, network in enumerate(["fitted", "control"]):
         values = 100 * where(both, network=network)["accuracy_effect"]
         axis.scatter(
-            np.full(len(values), place + 0.12), values, 6, series_style(place)["color"], alpha=0.4, linewidths=0
+            np.full(len(values), place + 0.12),
+            values,
+            6 * (len(values) > 1),
+            series_style(place)["color"],
+            alpha=0.4,
+            linewidths=0,
         )
         over_levels(
             axis,

@@ -20,11 +20,13 @@ def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
     """The figure, and its caption. A panel with no caption of its own shares the last one."""
     rows = -(-len(parts) // columns)
     columns = -(-len(parts) // rows)
-    figure = Figure(figsize=(min(10, 3.3 * columns + 0.4), 2.65 * rows + 0.2), layout="constrained")
+    figure = Figure(figsize=(min(10, 3.3 * columns + 0.4), 2.8 * rows + 0.2), layout="constrained")
     captions, letters = [], iter(ascii_uppercase)
     for place, (draw, caption) in enumerate(parts, 1):
         axis = figure.add_subplot(rows, columns, place)
         draw(axis)
+        if len(axis.get_ylabel()) > 24:  # longer than the axis, so its unit takes a line of its own
+            axis.set_ylabel(axis.get_ylabel().replace(" (", "\n("))
         if caption and len(parts) > 1:
             letter = next(letters, "")
             axis.annotate(letter, (0, 1), (-34, 7), "axes fraction", "offset points", weight="bold", size=11)
@@ -69,9 +71,9 @@ def label_levels(axis: Axes, levels: Sequence[Any]) -> None:
     axis.set_xlim(-0.5, len(levels) - 0.5)
 
 
-def legend(axis: Axes) -> None:
-    """Of every labelled line, even one whose label starts with an underscore."""
+def legend(axis: Axes, above: bool = False) -> None:
+    """Of every labelled line, even one whose label starts with an underscore. `above` keeps it off crowded axes."""
     lines = [line for line in axis.lines if not str(line.get_label()).startswith("_child")]
-    axis.legend(
-        lines, [short(line.get_label(), 24) for line in lines], fontsize=7.5, handlelength=1.8, labelspacing=0.3
-    )
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 0.98), "ncols": 2} if above else {}
+    labels = [short(line.get_label(), 24) for line in lines]
+    axis.legend(lines, labels, fontsize=7, handlelength=2.2, labelspacing=0.2, columnspacing=0.8, **place)
