@@ -64,7 +64,7 @@ def test_trials_and_counts_give_one_answer_through_the_command(study, tmp_path):
     trials = trials.assign(size=trials["strength"].abs(), hit=(trials["response"] == "out") == (trials["strength"] > 0))
     counts = trials.groupby(["participant", "size"])["hit"].agg(k="sum", n="size")
     counts.to_csv(tmp_path / "counts.csv", sep=";", decimal=",")
-    options = "--level size --correct k --total n --by participant --at 0.75".split()
+    options = ["--level", "size", "--correct", "k", "--total", "n", "--by", "participant", "--at", "0.75"]
     assert "threshold" in command("psychometric", tmp_path / "counts.csv", *options, "--out", tmp_path / "out").stdout
     saved = pd.read_csv(tmp_path / "out" / "thresholds.csv")
     assert list(saved)[:6] == ["participant", "threshold", "lower", "upper", "slope", "lapse"]
@@ -103,7 +103,7 @@ def test_thresholds_agree_with_psignifit_on_real_data(real_data):
 
 
 def test_simulated_trials_go_into_the_analyses_as_they_are(tmp_path):
-    options = "--rule gain --population asymmetric --seeds 1 --training-trials 600 --quiet".split()
+    options = ["--rule", "gain", "--population", "asymmetric", "--seeds", "1", "--training-trials", "600", "--quiet"]
     command("learning", "simulate", *options, "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
     assert (

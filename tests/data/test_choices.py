@@ -11,7 +11,7 @@ from pixeldrift.data.signed import read_signed
 _RNG = np.random.default_rng(0)
 LEVEL = _RNG.choice([-4, -2, -1, 1, 2, 4], 600)
 CHOICE = LEVEL + _RNG.normal(0, 2, 600) > 0
-RIGHT = CHOICE == (LEVEL > 0)
+RIGHT = (LEVEL > 0) == CHOICE
 TARGET, RESPONSE = np.where(LEVEL > 0, "cw", "ccw"), np.where(CHOICE, "cw", "ccw")
 
 
@@ -99,3 +99,5 @@ def test_bad_counts_are_refused(correct, total, message):
 def test_group_labels_stay_distinct():
     keys = choices({"a": ["10", "2"], "b": ["1.1", "1.10"], "c": ["007", "7"]}).keys("abc")
     assert keys.to_dict("list") == {"a": [10, 2], "b": ["1.1", "1.10"], "c": ["007", "7"]}
+    with pytest.raises(InputError, match="has both 'ann', 'Ann'"):
+        choices({"participant": ["ann", "Ann"]})

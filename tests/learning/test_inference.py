@@ -50,6 +50,18 @@ def test_the_scale_labels_and_row_order_make_no_difference():
         pxd.learning_fit(other.sort_values("tilt"), "tilt", response="key")
 
 
+def test_rows_out_of_the_order_of_their_trial_numbers_are_refused():
+    table = observer("none", 100).assign(trial=range(100)).sample(frac=1, random_state=0)
+    with pytest.raises(pxd.InputError, match="--order trial"):
+        pxd.learning_fit(table)
+
+
+def test_a_column_of_feedback_messages_does_not_hide_the_errors():
+    table = observer("gain", 100)
+    message = pd.Series(np.where(table["response"] == (table["level"] > 0), "Correct", "Wrong")).mask(table.index < 20)
+    assert pxd.learning_fit(table.assign(feedback=message)).tables["verdicts"].loc[0, "with_feedback"] == 80
+
+
 def likelihood(table):
     level = table["level"].to_numpy()
     return Likelihood(

@@ -10,6 +10,7 @@ import pandas as pd
 from pixeldrift.api.reading import Place, Table, load_table
 from pixeldrift.data.choices import ChoiceReading, read_choices
 from pixeldrift.data.options import as_tuple
+from pixeldrift.data.sequence import had_feedback, in_order
 from pixeldrift.data.signed import SignedTrials, association, read_signed
 from pixeldrift.errors import InputError, listing
 from pixeldrift.learning.inference import fit_rules
@@ -79,26 +80,13 @@ def learning_fit(
 def _histories(
     results: Results, signed: SignedTrials, feedback: str | None, order: tuple[str, ...]
 ) -> dict[str, History]:
-    choices, columns, rows = signed.choices, signed.choices.columns, signed.choices.rows
-    frame = signed.frame.assign(taught=signed.frame["side"] != 0)
-    if feedback := feedback or columns.find("feedback"):
-        fix = "Use 1 for a trial with feedback and 0 for one without."
-        told = choices.flags(feedback, fix)
-        columns.refuse(feedback, rows & np.isnan(told), "is empty", fix)
-        frame["taught"] &= told[rows] == 1
-    results.add_text(
-        f"{signed.describe()} "
-        + (
-            f"'{feedback}' marks the trials with feedback."
-            if feedback
-            else "Every trial is taken to have had feedback."
-        )
+    columns = signed.choices.columns
+    feedback = feedback or columns.find("feedback")
+    frame = in_order(signed, order).assign(taught=had_feedback(signed, feedback))
+    marked = (
+        f"'{feedback}' marks the trials with feedback." if feedback else "Every trial is taken to have had feedback."
     )
-    for column in reversed(order):
-        values = columns.numbers(column, rows)
-        columns.refuse(column, rows & np.isnan(values), "is empty", "Every trial needs a place in the order.")
-        frame = frame.iloc[np.argsort(values[rows][frame.index], kind="stable")]
-
+    results.add_text(f"{signed.describe()} {marked}")
     histories, skipped = {}, []
     for person, own in frame.groupby("participant", sort=False):
         history = History(*(own[name].to_numpy() for name in ("level", "choice", "side", "taught")))

@@ -15,7 +15,7 @@ from pixeldrift.data.choices import ChoiceReading, Choices, read_choices
 from pixeldrift.data.columns import as_label
 from pixeldrift.data.signed import SignedTrials, read_signed
 from pixeldrift.data.trials import UNNAMED
-from pixeldrift.errors import InputError, listing
+from pixeldrift.errors import InputError, counted, listing
 from pixeldrift.experiment.protocol import POST, PRE
 from pixeldrift.progress import Progress
 from pixeldrift.report.results import Results, check_folder
@@ -138,7 +138,10 @@ def _phases(
                 raise InputError(f"{columns.name}: {problem}")
             results.add_notice(problem)
         if found:
-            return pd.Categorical(labels.map({name.casefold(): name for name in found}), found)
+            phases = pd.Categorical(labels.map({name.casefold(): name for name in found}), found)
+            if len(rest := labels[phases.isna()]):
+                results.add_text(f"In neither test: {counted(len(rest), 'trial')}, of {listing(rest.unique())}.")
+            return phases
     return pd.Categorical(np.full(choices.rows.sum(), UNNAMED))
 
 

@@ -1,6 +1,7 @@
 """A trials table read for its choices alone. Response times and splits play no part."""
 
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, final
@@ -15,7 +16,7 @@ from pixeldrift.data.responses import _RIGHT, _WRONG, apply_response_map, respon
 from pixeldrift.data.selection import matching
 from pixeldrift.data.tables import typed
 from pixeldrift.data.trials import UNNAMED, column_for
-from pixeldrift.errors import InputError, counted
+from pixeldrift.errors import InputError, counted, listing
 
 
 class ChoiceReading(TypedDict, total=False):
@@ -91,9 +92,22 @@ class Choices:
         keys = {}
         for name in map(self.columns.require, names):
             codes, distinct = pd.factorize(self.columns.labels(name)[self.rows])
+            _refuse_misspellings(self.columns, name, distinct)
             numbers = typed(pd.DataFrame({name: distinct}))[name]
             keys[name] = (numbers.to_numpy() if numbers.is_unique else distinct)[codes]
         return pd.DataFrame(keys, index=range(self.rows.sum()))
+
+
+def _refuse_misspellings(columns: Columns, column: str, labels: Iterable[str]) -> None:
+    """'Ann' beside 'ann' would split one person's trials in two. Short codes such as 'a' and 'A' may be meant."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label and len(label) > 2:
+            raise InputError(
+                f"{columns.name}: '{column}' has both {listing([twin, label])}. Spell it one way, or if they are "
+                "different, rename one."
+            )
 
 
 def read_choices(columns: Columns, reading: ChoiceReading) -> Choices:
@@ -119,6 +133,7 @@ def read_choices(columns: Columns, reading: ChoiceReading) -> Choices:
         choices = choices.without(stray_keys(choices.responses, targets, choices.rows), "stray key")
     if participant:
         columns.refuse(participant, choices.rows & (people == ""), "is empty", "Fill it in for every trial.")
+        _refuse_misspellings(columns, participant, pd.unique(people[choices.rows]))
     return choices
 
 

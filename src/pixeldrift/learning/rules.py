@@ -37,7 +37,7 @@ class Readout:
 
     @property
     def neuron_gains(self) -> Reals:
-        return self.gains[(~self.positive).astype(int)]
+        return self.gains.take((~self.positive).astype(int), axis=0)
 
     def logits(self, responses: Reals) -> Reals:
         """Shape (trials, observers)."""
