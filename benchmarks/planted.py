@@ -16,12 +16,12 @@ import torch
 
 import pixeldrift as pxd
 from pixeldrift.decision import MODELS
-from pixeldrift.decision.observed import Observed
+from pixeldrift.decision.observed import Windowed
 
 SLOPES = {"contrast": 0.6, "colour": 0.4, "position": -0.4}  # drift per unit; each runs from -1 to 1
 
 
-def study(trials: int, distinct: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, Observed]:
+def study(trials: int, distinct: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, Windowed]:
     random, count = np.random.default_rng(seed), distinct or trials
     looks = pd.DataFrame(random.uniform(-1, 1, (count, 3)), columns=list(SLOPES)).assign(square=np.arange(count) % 2)
     y, x = np.mgrid[:96, :128]
@@ -35,7 +35,7 @@ def study(trials: int, distinct: int, seed: int) -> tuple[pd.DataFrame, np.ndarr
     drift = np.full((trials, 2), 0.5)
     drift[np.arange(trials), table["square"]] = 3 + table[list(SLOPES)] @ pd.Series(SLOPES)
     b, start, t0, lapse, low, high = torch.tensor([1.5, 0.5, 0.3, 0, 0.1, 3], dtype=torch.float64)
-    truth = Observed(MODELS["lba"], torch.tensor(drift), {"b": b, "A": start, "t0": t0}, lapse, low, high)
+    truth = Windowed(MODELS["lba"], torch.tensor(drift), {"b": b, "A": start, "t0": t0}, lapse, low, high)
     rt, response = truth.sample(torch.Generator().manual_seed(seed))
     return table.assign(rt=rt.numpy(), response=response.numpy(), target=table["square"]), images, truth
 

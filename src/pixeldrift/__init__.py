@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pixeldrift.analysis.units import mutual_information, selectivity
     from pixeldrift.api.analyzing import analyze
     from pixeldrift.api.cohort import Cohort
+    from pixeldrift.api.comparing import compare
     from pixeldrift.api.demonstration import demo
     from pixeldrift.api.fitting import fit
     from pixeldrift.api.learning_fit import learning_fit
@@ -44,6 +45,7 @@ __all__ = [
     "Trials",
     "__version__",
     "analyze",
+    "compare",
     "decode",
     "demo",
     "fit",
@@ -83,6 +85,7 @@ _HOMES = {
     **dict.fromkeys(["decode", "tolerance"], "analysis.decoding"),
     **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.geometry"),
     **dict.fromkeys(["mutual_information", "selectivity"], "analysis.units"),
+    "compare": "api.comparing",
     "Cohort": "api.cohort",
     **dict.fromkeys(["Activations", "Run"], "api.run"),
     **dict.fromkeys(["load", "predict", "simulate"], "api.loading"),

@@ -109,7 +109,7 @@ def test_an_encoder_and_a_condition_together_with_truncated_drifts(study):
     [
         ({"images": None}, "no images to fit"),
         ({"encoder": "resnet"}, "--encoder 'resnet' is not one of"),
-        ({"decision": "ddm"}, "--decision"),
+        ({"decision": "lca"}, "--decision"),
         ({"encoder": "paper"}, "64 or more"),
         ({"background": "plaid"}, "not a colour"),
         ({"device": "tpu"}, "--device"),

@@ -45,6 +45,17 @@ def test_simulate(command, saved, study, tmp_path):
     assert pd.read_csv(tmp_path / "s.csv")[["rt", "response"]].count().tolist() == [2400, 2400]
 
 
+def test_a_cohort_goes_from_fit_to_analyze_and_compare(command, saved, study, tmp_path):
+    options = ["--encoder", "none", "--decision", "rdm", "--vary", "caution=flanker", "--pooling", "none"]
+    assert command("fit", study / "trials.csv", *options, "--out", tmp_path / "race")[0] == 0
+    code, _, err = command("analyze", tmp_path / "race", "--feature", "image", "--out", tmp_path / "analysis")
+    assert (code, len(pd.read_csv(tmp_path / "analysis/behaviour.csv"))) == (0, 6)
+    assert "has no encoder" in err
+    code, out, _ = command("compare", tmp_path / "race", saved.path)
+    assert code == 0
+    assert all(text in out for text in ("007", "se_people", "'run' predicts best"))
+
+
 def test_the_demo_says_that_it_is_simulated(command, tmp_path, monkeypatch):
     monkeypatch.setattr(demonstration, "TRIALS", 200)
     monkeypatch.setattr(demonstration, "EPOCHS", 2)

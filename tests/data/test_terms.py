@@ -3,13 +3,17 @@ import pandas as pd
 import pytest
 
 from pixeldrift import InputError
+from pixeldrift.data import terms
 from pixeldrift.data.columns import Columns
-from pixeldrift.data.terms import parse_terms
 
 COLUMNS = Columns(
     "t", pd.DataFrame({"cue": list("abab"), "level": [10, 10, 2, 4], "same": 1, "gap": ["x", "", "y", "x"]})
 )
 ALL = np.ones(4, dtype=bool)
+
+
+def parse_terms(vary, columns, fitted):
+    return terms.parse_terms(vary, columns, fitted, ["drift", "bias"], ["t0"], outcomes=[])
 
 
 @pytest.mark.parametrize(
@@ -31,6 +35,13 @@ def test_a_crossed_slope_passes_through_zero():
     np.testing.assert_allclose(term.design(COLUMNS, ALL) * term.scale, [[10, 0], [0, 10], [2, 0], [0, 4]])
 
 
+def test_scalar_terms_are_centred_and_come_last_and_a_bias_gets_a_constant():
+    found = parse_terms(["t0=cat(level)", "bias=cue", "drift=cue"], COLUMNS, ALL)
+    assert [term.parameter for term in found] == ["drift", "bias", "bias", "t0"]
+    assert found[1].design(COLUMNS, ALL).tolist() == [[1]] * 4
+    np.testing.assert_allclose(found[3].design(COLUMNS, ALL)[0], [-0.25, -0.25, 0.5])
+
+
 def test_an_unseen_level_is_refused():
     (term,) = parse_terms(["drift=cue"], COLUMNS, ALL)
     with pytest.raises(InputError, match="'c', which the run was not fitted to"):
@@ -40,7 +51,7 @@ def test_an_unseen_level_is_refused():
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("cue", "not drift=COLUMN"),
+        ("cue", "not PARAMETER=COLUMN"),
         ("drift=cues", "Did you mean"),
         ("drift=same", "same on every"),
         ("drift=gap", "empty"),

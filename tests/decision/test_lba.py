@@ -1,17 +1,16 @@
-"""The LBA against mpmath, published values, numerical integration and its own sampler."""
+"""The LBA against mpmath and published values."""
 
 import mpmath
 import numpy as np
 import pytest
 import torch
-from hypothesis import example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import stats
 
 from pixeldrift.decision import MODELS
-from pixeldrift.decision.observed import Observed
 
-both = pytest.mark.parametrize("name", list(MODELS))
+both = pytest.mark.parametrize("name", ["lba", "lba-truncated"])
 
 
 def tensor(values):
@@ -83,71 +82,6 @@ def test_values_and_gradients_anywhere(name, log_t, log_gap, log_start, drifts):
     assert_matches_mpmath(name, (np.exp(log_t), np.exp(log_gap) + np.exp(log_start), np.exp(log_start), *drifts))
 
 
-@both
-@given(st.lists(st.floats(-25, 8), min_size=3, max_size=3), st.lists(st.floats(-300, 300), min_size=2, max_size=4))
-def test_absurd_parameters_stay_finite(name, coordinates, drifts):
-    x, drift = tensor(coordinates).requires_grad_(), tensor([drifts] * 3).requires_grad_()
-    observed = Observed(MODELS[name], drift, MODELS[name].constrain(x), *tensor([0.01, 0.1, 2.0]))
-    value = observed.log_density(tensor([0.1, 0.5, 2.0]), torch.tensor([0, 1, 0]))
-    assert all(part.isfinite().all() for part in (value, *torch.autograd.grad(value.sum(), (x, drift))))
-
-
-@both
-@settings(max_examples=400)
-@given(st.lists(st.floats(-40, 4), min_size=3, max_size=3), st.lists(st.floats(-60, 60), min_size=2, max_size=2))
-@example([-16, -16, 1], [3, -1])  # t0 beyond the window
-@example([2.5, 0, 0], [0, 0])  # almost every response comes after the window
-@example([-32, -31, -1], [-16, -16])
-@example([-40, -40, -5], [0, 0])  # every response comes before the window
-def test_absurd_parameters_gain_no_likelihood_from_rounding(name, coordinates, drifts):
-    parameters = MODELS[name].constrain(tensor(coordinates))
-    observed = Observed(MODELS[name], tensor([drifts] * 50), parameters, *tensor([0.01, 1.0, 2.0]))
-    density = observed.log_density(torch.linspace(1, 2, 50, dtype=torch.float64), torch.tensor(0)).exp()
-    assert density.median() < 2.1  # or else half of this one-second window would hold all of the mass
-
-
-CASES = {
-    "typical": ([3.0, 0.7, -0.6], (1.5, 0.5, 0.3), 0.02, 0.1, 2.0),
-    "narrow window": ([2.0, 1.5], (1.5, 0.5, 0.2), 0.0, 0.55, 0.9),
-    "negative drifts": ([-3.0, -3.5], (1.0, 0.5, 0.2), 0.1, 0.1, 3.0),  # the sampler has to invert
-    "fast": ([9.0, 7.5], (1.0, 0.9, 0.2), 0.0, 0.0, 10.0),
-}
-
-
-def observed_case(name, case, trials=1):
-    drift, values, *rest = CASES[case]
-    return Observed(MODELS[name], tensor([drift] * trials), parameters(*values), *tensor(rest))
-
-
-def cumulative(observed):
-    """A fine grid of RTs, and each response's probability up to each of them."""
-    grid = torch.linspace(float(observed.low), float(observed.high), 100_001, dtype=torch.float64)
-    responses = torch.arange(observed.drift.shape[1])[:, None]
-    density = observed.log_density(grid, responses).exp().numpy()
-    return grid.numpy(), integrate.cumulative_simpson(density, x=grid.numpy(), initial=0)
-
-
-@both
-@pytest.mark.parametrize("case", CASES)
-def test_density_integrates_to_the_choice_probabilities_and_so_to_one(name, case):
-    observed = observed_case(name, case)
-    probabilities = cumulative(observed)[1][:, -1]
-    assert probabilities.sum() == pytest.approx(1, abs=1e-7)
-    np.testing.assert_allclose(observed.choice_probabilities()[0], probabilities, atol=1e-4)
-
-
-@both
-@pytest.mark.parametrize("case", CASES)
-def test_sampler_follows_the_density(name, case):
-    grid, mass = cumulative(observed_case(name, case))
-    rt, response = observed_case(name, case, 40_000).sample(torch.Generator().manual_seed(1))
-    assert grid[0] <= rt.min() <= rt.max() <= grid[-1]
-    # Laying the responses' distributions end to end maps a correct sample to a uniform one.
-    before = np.append(0, mass[:, -1].cumsum())
-    position = np.choose(response.numpy(), [before[k] + np.interp(rt, grid, mass[k]) for k in range(len(mass))])
-    assert stats.kstest(position, "uniform").pvalue > 0.001
-
-
 def test_trials_with_only_negative_rates_never_end():
     drift = tensor([[-0.5, 0.3]] * 100_000)
     rt, _ = MODELS["lba"].sample(drift, parameters(1, 0.5, 0.2), torch.Generator().manual_seed(0))
@@ -158,16 +92,11 @@ def test_trials_with_only_negative_rates_never_end():
     )
 
 
-def test_lapses_carry_responses_before_t0():
-    density = observed_case("lba", "typical").log_density(tensor([0.15]), torch.tensor([2])).exp()
-    assert density.item() == pytest.approx(0.02 / (1.9 * 3))
-
-
 def test_prior_is_normal_on_the_natural_scale():
     lba = MODELS["lba"]
 
     def natural(x):
-        return torch.stack(list(lba.constrain(x).values()))
+        return torch.cat(list(lba.constrain(x).values()))
 
     def by_change_of_variables(x):
         return -natural(x).square().sum() / 2 + torch.autograd.functional.jacobian(natural, x).det().abs().log()

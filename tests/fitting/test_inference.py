@@ -7,6 +7,7 @@ import torch
 from studies import QUICK, SIDES, flanker_trials, race
 
 import pixeldrift as pxd
+from pixeldrift.decision import MODELS
 from pixeldrift.fitting.calibration import measure_pulls
 from pixeldrift.fitting.posterior import draw, triangular, unconstrained
 from pixeldrift.fitting.settings import Settings, Spec
@@ -104,7 +105,9 @@ def test_pooling_beats_separate_fits_and_keeps_people_apart():
     def estimates(part):
         model, trials = untrained(part)
         settle(model, trials, None)
-        return model.coefficients.named(model.posterior.mean.detach())
+        return {
+            name: value[:, 0] for name, value in MODELS["lba"].constrain(model.posterior.mean.detach()[:, :3]).items()
+        }
 
     pooled, alone = estimates(table), [estimates(part) for _, part in table.groupby("participant", sort=False)]
     assert np.corrcoef(pooled["t0"], list(people.values()))[0, 1] > 0.85
@@ -119,6 +122,6 @@ def test_a_planted_pull_is_measured(leverage):
     observed, trained = true + torch.randn_like(true), torch.arange(len(true)) < 30_000
     # A unit normal likelihood, and evidence that has moved by `leverage` times its own final score.
     evidence = torch.where(trained[:, None], (noisy + leverage * observed) / (1 + leverage), noisy)
-    pulls = measure_pulls(evidence, observed - evidence, trained, largest=0.5)
+    pulls = measure_pulls(evidence, observed - evidence, trained, largest=0.5, drift=evidence)
     assert all(abs(pull.leverage - leverage) < 3 * pull.error < 0.01 for pull in pulls)
     assert (evidence - sum(pull.leverage * pull.direction for pull in pulls) - noisy).abs().mean() < 0.008

@@ -11,8 +11,9 @@ QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 def correctness(trials: pd.DataFrame) -> pd.Series:
-    """1 or 0 for each trial, and NaN where there is no target."""
-    return (trials["response"] == trials["target"]).astype(float).where(trials["target"] != "")
+    """1 or 0 for each trial, and NaN where there is no target or no response."""
+    scored = (trials["target"] != "") & (trials["response"] != "")
+    return (trials["response"] == trials["target"]).astype(float).where(scored)
 
 
 def congruency(trials: pd.DataFrame) -> pd.Series:
@@ -47,6 +48,7 @@ def rt_quantiles(trials: pd.DataFrame) -> pd.DataFrame:
 
 def conditional_accuracy(trials: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
     """Mean `rt` and `accuracy` in each participant's equal-count RT bins, averaged over participants."""
+    trials = trials[trials["rt"].notna()]
     by_person = trials.groupby("participant", sort=False)["rt"]
     place = (by_person.rank(method="first") - 0.5) / by_person.transform("size")
     values = pd.DataFrame({"rt": trials["rt"], "accuracy": correctness(trials)})

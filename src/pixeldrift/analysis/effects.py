@@ -54,6 +54,8 @@ def standard_errors(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def rt_distribution(trials: pd.DataFrame, edges: NDArray[np.float64]) -> pd.DataFrame:
+    if trials["rt"].isna().all():
+        return pd.DataFrame()
     density = np.histogram(trials["rt"], edges)[0] / (len(trials) * np.diff(edges))
     return pd.DataFrame({"rt": (edges[1:] + edges[:-1]) / 2, "density": density})
 
@@ -71,7 +73,7 @@ def delta_plot(trials: pd.DataFrame) -> pd.DataFrame:
 
 def accuracy_by_rt(trials: pd.DataFrame) -> pd.DataFrame:
     """Mean `rt` and `accuracy` in five equal-count bins of each condition."""
-    conditions = trials[trials["target"] != ""].groupby("congruency")
+    conditions = trials[(trials["target"] != "") & trials["rt"].notna()].groupby("congruency")
     curves = {name: conditional_accuracy(own) for name, own in conditions if len(own) >= _FEWEST_TRIALS}
     if not curves:
         return pd.DataFrame()
@@ -141,11 +143,12 @@ def equal_proportions(hits: NDArray[np.int64], totals: NDArray[np.int64]) -> tup
 
 
 def person_measures(behaviour: pd.DataFrame, parameters: pd.DataFrame, drifts: pd.DataFrame | None) -> pd.DataFrame:
-    """`participant, measure, value`: what is set against a covariate. `caution` is b - A."""
+    """`participant, measure, value`: what is set against a covariate. `caution` is the distance to cover."""
     rts = behaviour.pivot(index="participant", columns="source", values="mean_rt")
     fitted = parameters.pivot(index="participant", columns="parameter", values="estimate")
     measures = {f"mean_rt ({source})": rts[source] for source in rts.columns}
-    measures |= {"t0": fitted["t0"], "caution": fitted["b"] - fitted["A"]}
+    if "t0" in fitted:
+        measures |= {"t0": fitted["t0"], "caution": fitted["a"] if "a" in fitted else fitted["b"] - fitted.get("A", 0)}
     for role, own in (
         drifts[drifts["accumulator"] != "other"].groupby("accumulator", sort=False) if drifts is not None else ()
     ):

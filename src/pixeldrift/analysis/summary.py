@@ -28,9 +28,9 @@ def across_people(tables: Tables, excluded: Collection[str], covariates: pd.Data
     ]:
         if source in kept:
             found[name] = group.mean_over_people(kept[source], by, value, beside)
-    if "feature_effects" in kept:
+    if "feature_effects" in kept and "rt_distributions" in kept:
         found |= _features(kept["feature_effects"])
-    if len(covariates.columns):
+    if len(covariates.columns) and "person_measures" in kept:
         found |= _covariates(kept["person_measures"], covariates)
     if "representations" in kept:
         found["representation_correlations"] = _correlations(kept["representations"], kept["behaviour"])

@@ -121,7 +121,8 @@ class Fitted(ABC):
         )
         if repeats > 1:
             table = beside(table, pd.DataFrame({"repeat": np.arange(1, repeats + 1).repeat(len(read))}))
-        return _deliver(table.join(pd.concat(parts)), out)
+        drawn = pd.concat(parts)
+        return _deliver(table.join(drawn if self._spec.timed else drawn["response"]), out)
 
     def _check_destination(self, out: Place | None, source: Trials | Table) -> None:
         if out is None:

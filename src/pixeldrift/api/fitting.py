@@ -26,6 +26,7 @@ def fit(
     encoder: str | nn.Module = "compact",
     decision: str = "lba",
     recipe: str = "fast",
+    from_image: str | Sequence[str] = "drift",
     vary: str | Sequence[str] = (),
     pooling: str = "shared",
     image_size: int = 128,
@@ -47,9 +48,12 @@ def fit(
         trials: The result of `read_trials`, or a table to read with `images` and `reading`.
         encoder: "compact", "paper", "none" (drifts from `vary` alone), or a torch module that turns
             (N, 3, image_size, image_size) RGB images in 0..1 into features. A copy of the module is trained.
-        decision: "lba", or "lba-truncated" for rates that are always positive.
+        decision: "lba", "lba-truncated" (rates are always positive), "ddm" (diffusion, for two responses),
+            "ddm-simple" (with no drift variability),
+            "rdm" (racing diffusion), "dual-route" (that race with impulses) or "choice" (no RTs).
         recipe: "fast", or "paper" for the paper's 200 epochs.
-        vary: Condition terms, such as "drift=cue", "drift=cue:contrast" or "drift=cat(level)".
+        from_image: What the encoder sets: "drift", or "drift,start" to allow fast errors.
+        vary: Condition terms, such as "drift=cue:contrast", "caution=instruction", "t0=cat(day)" or "bias=1".
         pooling: "shared" gives a `Run`, in which people share the encoder and are partially pooled.
             "none" gives a `Cohort`, with a model of their own for each person.
         image_size: The side, in pixels, of the square that the encoder sees.
@@ -75,8 +79,9 @@ def fit(
         check_choice("encoder", encoder, [*BUILT_IN, "none"])
     name, module = (CUSTOM, encoder) if isinstance(encoder, nn.Module) else (encoder, None)
     augment = bool(trials.options.task) if augment is None else augment
+    seen = tuple(sorted(part.strip() for entry in as_tuple(from_image) for part in entry.split(",")))
     settings = Settings(
-        name, decision, recipe, as_tuple(vary), seed, image_size, background, augment, pretrained, epochs
+        name, decision, recipe, as_tuple(vary), seed, image_size, background, augment, pretrained, epochs, seen
     )
     if pooling == "none":
         return fit_cohort(trials, settings, module, out, overwrite, {}, scheduler, device, Progress(quiet))

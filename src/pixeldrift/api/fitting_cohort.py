@@ -61,7 +61,13 @@ def fit_cohort(
             for person, part in parts.items()
             if found.get(person) != prints[person]
         }
-        record = {**describe_input(trials, settings), "finished": False, "people": {}, "failures": {}}
+        record = {
+            **describe_input(trials, settings),
+            "simulated_from": dict(truths) or None,
+            "finished": False,
+            "people": {},
+            "failures": {},
+        }
         cohort_folder.write_record(path, record)
         progress.say(trials.describe())
         if len(jobs) < len(parts):

@@ -1,5 +1,6 @@
 """`load`, and the functions that take a run's folder."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,16 @@ def load(path: Place, encoder: nn.Module | None = None) -> Run | Cohort:
 
 def opened(run: Run | Cohort | Place) -> Run | Cohort:
     return run if isinstance(run, Run | Cohort) else load(run)
+
+
+def names_of(fits: Sequence[Run | Cohort]) -> list[str]:
+    """Each one's folder, by as much of its path as tells it from the others."""
+    paths = [fit.path.resolve() if fit.path else Path(f"run {place}") for place, fit in enumerate(fits, 1)]
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        names = [Path(*path.parts[-depth:]).as_posix() for path in paths]
+        if len(set(names)) == len(set(paths)):
+            break
+    return names
 
 
 def predict(run: Run | Cohort | Place, trials: Trials | Table, **options: Any) -> pd.DataFrame:

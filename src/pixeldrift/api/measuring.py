@@ -59,7 +59,10 @@ def measure(
         own = prediction.within(np.asarray(rows))
         simulated = own.replay(frame, min(_SIMULATED_PER_TRIAL * len(rows), _MOST_SIMULATED), seed)
         drifts = pd.DataFrame(own.distribution().drift.numpy(), own.rows, list(spec.labels))
-        for name, table in describe_person(frame.iloc[rows], simulated.set_index("row"), features, drifts).items():
+        data, simulated = (table[table["response"] != ""] for table in (frame.iloc[rows], simulated.set_index("row")))
+        for name, table in describe_person(
+            data if spec.timed else data.assign(rt=np.nan), simulated, features, drifts
+        ).items():
             found.add(name, table, participant=str(person))
     if feed is None:
         return found

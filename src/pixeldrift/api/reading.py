@@ -14,7 +14,7 @@ from pixeldrift.data.options import Reading, ReadOptions
 from pixeldrift.data.responses import response_labels
 from pixeldrift.data.tables import read_table
 from pixeldrift.data.trials import Trials, column_for, exclude_by_rt, response_times, understand
-from pixeldrift.data.windows import generous_windows
+from pixeldrift.data.windows import NO_WINDOW, generous_windows
 from pixeldrift.errors import InputError, listing
 from pixeldrift.stimuli import lim
 
@@ -46,6 +46,7 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         where: Conditions that rows must meet, such as "block=test" or "trial>10".
         response_map: Labels for keys: {"f": "left"}, {"sub-02": {"f": "right"}}, "f=left,j=right" or a CSV file.
         max_trials: Model only each person's first so many usable trials.
+        deadline: The time allowed for a response, in seconds. Omissions and later responses are then censored trials.
 
     Raises:
         InputError: The message names the file, the column, the rows and the fix.
@@ -61,10 +62,15 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
     if options.correct or column_for(columns, options, "response"):
         labels = response_labels(columns.name, kept["response"].to_numpy(), kept["target"].to_numpy())
     rts = response_times(frame)
-    if options.rt_range or not rts:
-        windows = dict.fromkeys(rts, options.rt_range or (0.0, 0.0))
+    if not rts:
+        windows = dict.fromkeys(kept["participant"].unique() if labels else (), NO_WINDOW)
+    elif options.rt_range:
+        windows = dict.fromkeys(rts, options.rt_range)
     else:
         windows = (lim.paper_windows if options.task else generous_windows)(rts)
+    if options.deadline and rts:
+        windows = {person: (low, options.deadline) for person, (low, _) in windows.items()}
+        frame.loc[~frame["participant"].isin(windows) & frame["omitted"], ["split", "reason"]] = "excluded", "omission"
     frame = exclude_by_rt(frame, windows, options.max_trials)
     stimuli = find_stimuli(columns, options, frame, art if images is None else images)
     return Trials(columns, options, frame, labels, windows, stimuli)

@@ -1,6 +1,6 @@
 """Reads a table for an existing run: with the run's options, labels, RT windows and images."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,8 @@ def read_for_run(
 ) -> Trials:
     """Options in `reading` replace the run's. Rows of any table but the fitted one have the split `new`."""
     given = {name: value for name, value in reading.items() if value is not None}
-    if "rt_range" in given:
-        raise InputError("A run's RT window is part of its model, so rt_range cannot change after the fit.")
+    if given.keys() & {"rt_range", "deadline"}:
+        raise InputError("A run's RT window and deadline are part of its model, so they cannot change after the fit.")
     if isinstance(source, Trials):
         columns, stored, stimuli = source.columns, asdict(source.options), source.stimuli
     else:
@@ -32,7 +32,7 @@ def read_for_run(
     fitted = columns.digest == record["data"]["sha256"]
     if not fitted and not isinstance(source, Trials):
         stored["max_trials"] = None
-    options = ReadOptions.parse({**stored, **given})
+    options = ReadOptions.parse({**stored, **given, "rt_range": None, "deadline": record["reading"].get("deadline")})
     if options.task:
         options = lim.with_published_names(columns, options)
 
@@ -58,7 +58,7 @@ def read_for_run(
         if images is not None or stimuli is None or given:
             stimuli = find_stimuli(columns, options, frame, record["images"]["folder"] if images is None else images)
         _check_stimuli(stimuli, record["images"], spec.canvas.extent)
-    return Trials(columns, replace(options, rt_range=None), frame, tuple(spec.labels), windows, stimuli)
+    return Trials(columns, options, frame, tuple(spec.labels), windows, stimuli)
 
 
 def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> dict[str, Any]:

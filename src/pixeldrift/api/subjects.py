@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import final
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import nn
 
 from pixeldrift.analysis.behaviour import congruency
 from pixeldrift.api.cohort import Cohort
+from pixeldrift.api.loading import names_of
 from pixeldrift.api.reading import Images, Table, load_table
 from pixeldrift.api.run import Run
 from pixeldrift.data.columns import Columns
@@ -70,7 +70,7 @@ def read_subjects(
     runs: Sequence[Run], images: Images | None, target: str | None, distractor: str | None, features: Sequence[str]
 ) -> list[Subject]:
     tables = [(own := run._own_trials(images)).part(own.rows(*SPLITS)) for run in runs]
-    named = _run_names(runs)
+    named = names_of(runs)
     frames = [
         _frame(trials, name if len(runs) > 1 else UNNAMED, target, distractor)
         for trials, name in zip(tables, named, strict=True)
@@ -109,13 +109,6 @@ def read_subjects(
             )
         )
     return subjects
-
-
-def _run_names(runs: Sequence[Run]) -> list[str]:
-    """Each run's folder, by as much of its path as tells it from the others."""
-    paths = [run.path.resolve() if run.path else Path(f"run {place}") for place, run in enumerate(runs, 1)]
-    names = [path.name for path in paths]
-    return names if len(set(names)) == len(names) else [path.as_posix() for path in paths]
 
 
 def _frame(trials: Trials, name: str, target: str | None, distractor: str | None) -> pd.DataFrame:

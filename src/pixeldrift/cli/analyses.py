@@ -46,6 +46,22 @@ def analyze(
     typer.echo(f"Report: {out / 'report.html'}")
 
 
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Two or more fits to the same trials.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder for the tables, a figure and a page.")
+    ] = None,
+) -> None:
+    """Rank fits by their log-likelihood on test trials, overall and by person."""
+    results = pxd.compare(runs, out)
+    overall, each = results.tables["comparison"], results.tables["by_person"]
+    others = each[each["run"] != overall["run"].iloc[0]]
+    for table in [others, overall] if "se_people" in overall else [overall]:
+        typer.echo(table.to_string(index=False, float_format="{:.4f}".format) + "\n")
+    typer.echo("\n".join([results.summary, *results.notices, *([f"Report: {out / 'report.html'}"] if out else [])]))
+
+
 @reproduce.command()
 def vam(
     out: ResultsFolder,

@@ -52,15 +52,30 @@ def fit(
     encoder: Annotated[
         str, typer.Option(metavar="compact|paper|none", help="What turns an image into drifts.")
     ] = "compact",
-    decision: Annotated[str, typer.Option(metavar="lba|lba-truncated", help="The decision model.")] = "lba",
+    decision: Annotated[
+        str,
+        typer.Option(
+            metavar="lba|ddm|rdm|choice", help="The decision model. Also lba-truncated, ddm-simple, dual-route."
+        ),
+    ] = "lba",
     recipe: Recipe = "fast",
+    from_image: Annotated[
+        str, typer.Option(metavar="drift|drift,start", help="What the encoder sets. Starts allow fast errors.")
+    ] = "drift",
     vary: Annotated[
         list[str] | None,
-        typer.Option(metavar="drift=COLUMN", help="Let drift depend on a column, A:B or cat(COLUMN). Repeat to add."),
+        typer.Option(
+            metavar="PARAMETER=COLUMN",
+            help="Let drift, gain, caution, t0, bias or another parameter depend on a column, A:B or cat(COLUMN). "
+            "bias=1 is a constant bias. Repeat to add.",
+        ),
     ] = None,
     pooling: Annotated[
         str, typer.Option(metavar="shared|none", help="One model that people share, or one for each person.")
     ] = "shared",
+    deadline: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The time allowed. Omissions then count as censored trials.")
+    ] = None,
     image_size: Annotated[
         int, typer.Option(metavar="PIXELS", help="The side of the square that the encoder sees.")
     ] = 128,

@@ -28,6 +28,7 @@ class Reading(TypedDict, total=False):
     where: str | Sequence[str] | None
     response_map: str | Path | Sequence[str] | Mapping[Any, Any] | None
     max_trials: int | None
+    deadline: float | None
 
 
 @final
@@ -48,6 +49,7 @@ class ReadOptions:
     where: tuple[str, ...] = ()
     response_map: ResponseMap = field(default_factory=dict)
     max_trials: int | None = None
+    deadline: float | None = None
 
     @staticmethod
     def parse(reading: Mapping[str, Any]) -> "ReadOptions":
@@ -60,6 +62,15 @@ class ReadOptions:
             raise InputError("--max-trials must be 1 or more.")
         if "rt_range" in given:
             given["rt_range"] = _parse_range(given["rt_range"])
+        if "deadline" in given:
+            deadline = given["deadline"] = float(given["deadline"])
+            low, high = given.get("rt_range", (0.1, deadline))
+            if not low < deadline <= 100:
+                raise InputError(f"--deadline must be in seconds, above {low:g} and at most 100; it is {deadline:g}.")
+            if high < deadline:
+                raise InputError(
+                    "With --deadline, the RT window ends at the deadline, so --rt-range cannot end before it."
+                )
         if "where" in given:
             given["where"] = as_tuple(given["where"])
         if "response_map" in given:

@@ -1,8 +1,8 @@
-"""Condition terms: turns `--vary drift=A:B` into columns of a design matrix."""
+"""Condition terms: turns `--vary PARAMETER=A:B` into columns of a design matrix."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import final
 
 import numpy as np
@@ -21,7 +21,8 @@ _CATEGORY = re.compile(r"cat\((.+)\)")
 class Term:
     """One design column per cell of the crossed categories, times the product of the numeric columns.
 
-    That product enters as (product - centre) / scale, so that one prior suits every unit.
+    That product enters as (product - centre) / scale, so that one prior suits every unit. Each column then loses
+    its entry of `offsets`. A term with no columns of the table is a constant.
     """
 
     parameter: str
@@ -30,6 +31,7 @@ class Term:
     slopes: Sequence[str]
     centre: float
     scale: float
+    offsets: Sequence[float] = (0.0,)
 
     def names(self) -> list[str]:
         """A name for each design column, such as `cue=left` or `cue=left:contrast`."""
@@ -49,7 +51,7 @@ class Term:
                 "not fitted to. Leave them out with --where."
             )
         value = np.where(place < 0, np.nan, (product - self.centre) / self.scale)
-        design: NDArray[np.float64] = (place[:, None] == np.arange(len(self.cells))) * value[:, None]
+        design: NDArray[np.float64] = (place[:, None] == np.arange(len(self.cells))) * value[:, None] - self.offsets
         return design
 
 
@@ -68,26 +70,51 @@ def _read(
     return list(zip(*labels, strict=True)) if labels else [()] * len(needed), product
 
 
-def parse_terms(vary: Sequence[str], columns: Columns, fitted: Mask) -> tuple[Term, ...]:
-    """Read each `PARAMETER=COLUMN` against the fitted rows of a table."""
-    terms = tuple(_parse_term(option, columns, fitted) for option in dict.fromkeys(vary))
+def parse_terms(
+    vary: Sequence[str],
+    columns: Columns,
+    fitted: Mask,
+    per_response: Sequence[str],
+    scalars: Sequence[str],
+    outcomes: Collection[str],
+) -> tuple[Term, ...]:
+    """Read each `PARAMETER=COLUMN` against the fitted rows of a table.
+
+    The terms come in the order of `per_response`, and then those of `scalars`, which are centred so that such a
+    parameter's own value is its average. A start or a bias also gets a constant. `outcomes` cannot be conditions.
+    """
+    names, terms = [*per_response, *scalars], []
+    for option in dict.fromkeys(vary):
+        parameter, _, formula = (part.strip() for part in option.partition("="))
+        if parameter not in names or not formula:
+            raise InputError(f"--vary '{option}' is not PARAMETER=COLUMN. This model has {listing(names, 12)}.")
+        constant = Term(parameter, [], [[]], [], 0.0, 1.0)
+        if parameter in per_response and parameter != "drift" and constant not in terms:
+            terms.append(constant)
+        if formula != "1":
+            term = _parse_term(parameter, formula, columns, fitted, outcomes)
+            means = term.design(columns, fitted)[fitted].mean(0)
+            terms.append(replace(term, offsets=(means if parameter in scalars else 0 * means).tolist()))
+    terms.sort(key=lambda term: names.index(term.parameter))
     if (count := sum(len(term.cells) for term in terms)) > MOST_COLUMNS:
         raise InputError(
             f"{columns.name}: --vary makes {count:,} conditions, and the limit is {MOST_COLUMNS}. "
             "Add columns instead of crossing them, use a number as a slope, or let an encoder read the images."
         )
-    return terms
+    return tuple(terms)
 
 
-def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
-    parameter, _, formula = (part.strip() for part in option.partition("="))
-    if parameter != "drift" or not formula:
-        raise InputError(f"--vary '{option}' is not drift=COLUMN. Drift is the parameter that can vary by condition.")
+def _parse_term(parameter: str, formula: str, columns: Columns, fitted: Mask, outcomes: Collection[str]) -> Term:
     categories: list[str] = []
     slopes: list[str] = []
     for factor in map(str.strip, formula.split(":")):
         forced = _CATEGORY.fullmatch(factor)
         column = columns.require(forced[1].strip() if forced else factor)
+        if column in outcomes:
+            raise InputError(
+                f"{columns.name}: '{column}' is what the model predicts, so {parameter} cannot vary by it. "
+                "For a preference among the responses, use --vary bias=1."
+            )
         if forced:
             categories.append(column)
             continue
@@ -98,7 +125,7 @@ def _parse_term(option: str, columns: Columns, fitted: Mask) -> Term:
     found, product = _read(columns, categories, slopes, fitted)
     cells = sorted({found[row] for row in np.flatnonzero(fitted)}, key=natural_order)
     if len(cells) == 1 and np.ptp(product[fitted]) == 0:
-        raise InputError(f"{columns.name}: '{formula}' is the same on every fitted trial, so drift cannot vary by it.")
+        raise InputError(f"{columns.name}: '{formula}' is the same on every fitted trial, so nothing can vary by it.")
     # Only a lone slope is centred: the intercept absorbs that, whereas it would change a crossed term.
     centre = float(product[fitted].mean()) if len(slopes) == 1 and not categories else 0.0
     scale = float(np.sqrt(np.mean((product[fitted] - centre) ** 2))) or 1.0

@@ -13,7 +13,7 @@ from pixeldrift.data.options import ReadOptions
 from pixeldrift.data.responses import apply_response_map, rebuild_responses, stray_keys
 from pixeldrift.data.selection import matching
 from pixeldrift.data.splits import SPLITS, assign_splits
-from pixeldrift.data.windows import ResponseTimes, Windows
+from pixeldrift.data.windows import NO_WINDOW, ResponseTimes, Windows
 from pixeldrift.errors import InputError, counted, listing
 
 UNNAMED = "all"
@@ -27,10 +27,11 @@ class Trials:
 
     Attributes:
         frame: One row per input row, with `participant`, `rt` (seconds), `response`, `target`, `flanker`
-            (labels; empty where missing), `split`, `reason` (why a row is excluded) and `shown` (whether
-            the row describes a stimulus, which can be predicted even if its response is excluded).
+            (labels; empty where missing), `split`, `reason` (why a row is excluded), `shown` (whether
+            the row describes a stimulus, which can be predicted even if its response is excluded) and
+            `omitted` (whether it had no response by the deadline).
         labels: The response labels, in the order of the drifts.
-        windows: Each participant's window of modelled RTs, in seconds.
+        windows: Each participant's window of modelled RTs, in seconds. In a table with no RTs it is `NO_WINDOW`.
     """
 
     columns: Columns
@@ -74,7 +75,7 @@ class Trials:
         people = counted(kept["participant"].nunique(), "person", "people")
         text = f"{len(kept):,} of {counted(len(self), 'trial')} are modelled, from {people}."
         text += f" The responses are {listing(self.labels, 8)}." if self.labels else ""
-        if self.windows:
+        if set(self.windows.values()) - {NO_WINDOW}:
             lows, highs = zip(*self.windows.values(), strict=True)
             low, high = (" to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs))
             shared = len(set(self.windows.values())) == 1
@@ -83,6 +84,8 @@ class Trials:
                 if shared
                 else f" RT windows start at {low} s and end at {high} s."
             )
+        if self.options.deadline:
+            text += f" Censored, with no response by the deadline: {int(kept['omitted'].sum()):,}."
         excluded = "; ".join(f"{reason}: {count:,}" for reason, count in self.exclusions().items())
         return f"{text} Excluded: {excluded}." if excluded else text
 
@@ -129,13 +132,17 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
         columns.refuse(rt_column, answered & (rt < 0), "is negative", fix)
         rt = _in_seconds(columns, rt_column, rt, people, answered, options.rt_unit)
 
-    split = _splits(columns, people, answered)
+    omitted = np.zeros(count, dtype=bool)
+    if options.deadline and rt_column:
+        omitted = selected & (people != "") & ((keys == "") | (rt > options.deadline))
+        responses, rt = np.where(omitted, "", responses), np.where(omitted, np.nan, rt)
+    split = _splits(columns, people, answered | omitted)
     has_responses = bool(options.correct or column_for(columns, options, "response"))  # a design has none
     for excluded, why in [
-        ((keys == "") & has_responses, "omission"),
-        ((responses == "") & has_responses, "key not in the response map"),
-        (stray_keys(responses, targets, answered), "stray key"),
-        (np.isnan(rt) & bool(rt_column), "no RT"),
+        ((keys == "") & has_responses & ~omitted, "omission"),
+        ((responses == "") & has_responses & ~omitted, "key not in the response map"),
+        (stray_keys(responses, targets, answered & ~omitted), "stray key"),
+        (np.isnan(rt) & bool(rt_column) & ~omitted, "no RT"),
         (split == "excluded", "marked as excluded"),
     ]:
         reason[excluded & (reason == "")] = why
@@ -143,7 +150,7 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
     frame = pd.DataFrame(
         {**standard, "split": np.where(reason == "", split, "excluded"), "reason": reason}, dtype=object
     )
-    return frame.assign(rt=rt, shown=selected & (people != ""))
+    return frame.assign(rt=rt, shown=selected & (people != ""), omitted=omitted)
 
 
 def _in_seconds(
@@ -191,7 +198,7 @@ def exclude_by_rt(frame: pd.DataFrame, windows: Windows, max_trials: int | None)
     late = np.zeros(len(frame), dtype=bool)
     for person, places in frame.groupby("participant").indices.items():
         if person in windows:
-            low, high = windows[str(person)]
+            low, high = (0, np.inf) if windows[str(person)] == NO_WINDOW else windows[str(person)]
             usable = reason[places] == ""
             fast, slow = usable & (rt[places] < low), usable & (rt[places] > high)
             reason[places[fast]], reason[places[slow]] = "RT below the window", "RT above the window"

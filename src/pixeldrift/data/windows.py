@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Windows = dict[str, tuple[float, float]]
 """Each participant's lowest and highest modelled RT, in seconds. Both ends are included."""
 
+NO_WINDOW = (0.0, 0.0)
+
 ResponseTimes = Mapping[str, NDArray[np.float64]]
 
 

@@ -1,6 +1,8 @@
 """What the fitter needs from a decision model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -8,47 +10,109 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Parameters = dict[str, Tensor]
-"""Parameters by name, on their natural scales. Each broadcasts against the trial dimensions."""
+"""Parameters by name, on their natural scales. Each broadcasts against the drifts (..., K)."""
+
+SHORTEST = 1e-6  # decision time, in seconds
+IMPOSSIBLE = -1e30  # the log density of a shorter one; a finite value keeps the gradients of mixtures finite
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
 class DecisionModel(ABC):
-    """A distribution over response and RT, given evidence for each of K responses.
+    """A distribution over responses, given a drift for each of K.
 
-    Tensors are float64 and times are seconds. `drift` has shape (..., K); `rt`, `response` and each
-    parameter broadcast against (...). The distribution may be defective, which means that some trials
-    never end. `pixeldrift.decision.observed` adds the RT window and the lapses for every model.
+    Tensors are float64 and times are seconds. `drift` has shape (..., K), and `rt` and `response`
+    broadcast against (...). `pixeldrift.decision.observed` adds lapses, RT windows and deadlines to every model.
     """
 
-    coordinates: tuple[str, ...]
-    """Names of the unconstrained coordinates in which the parameters are fitted."""
+    starts: ClassVar[tuple[str, ...]] = ("start",)
+    """The numbers by which a stimulus can move each response's start. The first favours it when positive."""
 
-    spread: tuple[float, ...]
-    """A prior guess at each coordinate's standard deviation between people."""
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Other names by which `--vary` knows a coordinate."""
+
+    relative: ClassVar[bool] = False
+    """Whether only the differences between drifts matter."""
+
+    most_choices: ClassVar[int | None] = None
+
+    @property
+    @abstractmethod
+    def coordinates(self) -> Mapping[str, float]:
+        """For each unconstrained coordinate: the parameter that it sets, and a guess at its SD between people."""
 
     @abstractmethod
     def start(self, rt: NDArray[np.float64]) -> list[float]:
         """Coordinates that roughly match one person's RTs."""
 
     @abstractmethod
-    def constrain(self, coordinates: Tensor) -> Parameters:
-        """Turn coordinates (..., len(self.coordinates)) into parameters."""
+    def constrain(self, coordinates: Tensor, start: Tensor | None = None) -> Parameters:
+        """Parameters (..., 1 or K), from coordinates (..., C) and perhaps each response's `starts` (..., K, S)."""
 
     @abstractmethod
     def log_prior(self, coordinates: Tensor, scale: float) -> Tensor:
         """Log prior density of the coordinates, up to a constant. `scale` is its width in seconds."""
 
     @abstractmethod
-    def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        """Log density, per second, of giving `response` at `rt`."""
-
-    @abstractmethod
-    def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        """Log probability of no response by `rt`."""
-
-    @abstractmethod
-    def choice_probabilities(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        """Probability (..., K) of each response, given that the RT is between `low` and `high`."""
+    def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        """Log density (..., K) of giving each response at `rt`: per second, if the model has RTs."""
 
     @abstractmethod
     def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Draw (rt, response). A trial that never ends has an infinite RT."""
+        """Draw (rt, response) for drifts (trials, K). A trial that never ends has an infinite RT."""
+
+    def drifts(self, evidence: Tensor) -> Tensor:
+        """The drifts (..., K) that the evidence for each response gives."""
+        return evidence
+
+    def value(self, name: str, parameters: Parameters) -> Tensor:
+        """A parameter, by its name or an alias."""
+        return parameters[self.aliases.get(name, name)]
+
+    def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        return chosen(self.log_densities(rt, drift, parameters), response)[..., 0]
+
+
+class TimedModel(DecisionModel):
+    """A model of responses and their RTs, with a non-decision time `t0`. Some trials may never end."""
+
+    @abstractmethod
+    def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        """Log probability (...) of no response by `rt`."""
+
+    def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
+        """A decision time (..., 1 or K) before which there is almost no mass."""
+        return torch.full_like(drift, 1e-3)
+
+    def choice_probabilities(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        """Probability (..., K) of each response, given an RT between `low` and `high`, by quadrature in log time."""
+        t0 = parameters["t0"].expand_as(drift).amin(-1)
+        last = (high - t0).clamp_min(2 * SHORTEST)
+        first = torch.maximum(low - t0, torch.minimum(self.earliest(drift, parameters).amin(-1), last / 2))
+        nodes, weights = (drift.new_tensor(values).view((-1,) + (1,) * first.ndim) for values in (_NODES, _WEIGHTS))
+        time = first * (last / first) ** ((nodes + 1) / 2)
+        return (
+            (self.log_densities(t0 + time, drift, parameters) + (time * weights).log()[..., None])
+            .logsumexp(0)
+            .softmax(-1)
+        )
+
+
+def decision_time(rt: Tensor, parameters: Parameters) -> Tensor:
+    """(..., 1 or K), and no shorter than `SHORTEST`."""
+    return (rt[..., None] - parameters["t0"]).clamp_min(SHORTEST)
+
+
+def chosen(values: Tensor, response: Tensor) -> Tensor:
+    """The response's own entry (..., 1) of values (..., K), or the one value that all responses share."""
+    if values.shape[-1:] in [(), (1,)]:
+        return values
+    return torch.where(won(response, values), values, 0).sum(-1, keepdim=True)
+
+
+def won(response: Tensor, values: Tensor) -> Tensor:
+    return response[..., None] == torch.arange(values.shape[-1], device=values.device)
+
+
+def half_normal(log_value: Tensor, scale: float) -> Tensor:
+    """The log prior of a logarithm whose value has a half-normal prior."""
+    return log_value - (2 * log_value).exp() / (2 * scale**2)

@@ -114,3 +114,10 @@ def log_difference(larger: Tensor, smaller: Tensor) -> Tensor:
     """
     closest = larger.detach().clamp_max(-1e-200) * _ROUNDING
     return larger + torch.log(-torch.expm1((smaller - larger).clamp_max(closest)))
+
+
+def log_mass_between(low: Tensor, high: Tensor) -> Tensor:
+    """log(Phi(high) - Phi(low)), from whichever tail keeps its digits."""
+    right = low + high > 0
+    near, far = torch.where(right, -low, high), torch.where(right, -high, low)
+    return log_difference(torch.special.log_ndtr(near), torch.special.log_ndtr(far))

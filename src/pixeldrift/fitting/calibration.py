@@ -43,9 +43,9 @@ class Pull:
     error: float
 
 
-def measure_pulls(evidence: Tensor, score: Tensor, trained: Tensor, largest: float) -> list[Pull]:
-    """The pull on each trial's favoured response, and that on the others."""
-    favoured = torch.zeros_like(evidence).scatter_(1, evidence.argmax(1, keepdim=True), 1.0)
+def measure_pulls(evidence: Tensor, score: Tensor, trained: Tensor, largest: float, drift: Tensor) -> list[Pull]:
+    """The pull on each trial's favoured response, which has the highest `drift`, and that on the others."""
+    favoured = torch.zeros_like(evidence).scatter_(1, drift.argmax(1, keepdim=True), 1.0)
     pulls = []
     for role in (favoured, 1 - favoured):
         own = score * role
@@ -66,18 +66,24 @@ def calibrate(model: Model, trials: TrialTensors, evidence: Tensor, trained: Ten
     probe = evidence.clone().requires_grad_()
     (score,) = torch.autograd.grad(model.log_lik(trials, probe).sum(), probe)
     largest = _LARGEST_LEVERAGE * len(trials.image[trained].unique()) / count
-    favoured, others = measure_pulls(evidence[..., 0], score[..., 0], trained, largest)
+    shared = range(0, evidence.shape[-1], max(1, model.spec.loadings))  # the drift's output, and each start's
+    pulls = [
+        measure_pulls(evidence[..., place], score[..., place], trained, largest, evidence[..., 0]) for place in shared
+    ]
+    favoured = pulls[0][0]
     # An error that all training trials share does not average away, so together they count for less.
     weight = 1 / (1 + count * (_LEFT_OVER * favoured.leverage) ** 2)
 
-    def refit(leverage: float) -> Settling:
+    def refit(extra: float) -> Settling:
         corrected = evidence.clone()
-        corrected[..., 0] -= leverage * favoured.direction + others.leverage * others.direction
+        corrected[..., 0] -= extra * favoured.direction
+        for place, pair in zip(shared, pulls, strict=True):
+            corrected[..., place] -= sum(pull.leverage * pull.direction for pull in pair)
         return settle(model, trials, corrected, torch.ones_like(trials.rt).masked_fill_(trained, weight))
 
-    settling = refit(favoured.leverage)
+    settling = refit(0.0)
     if favoured.error > _NEGLIGIBLE:  # the intervals must cover how the fit moves with one SE of leverage
         mean, factor = model.posterior.mean.detach().clone(), model.posterior.factor().detach()
-        refit(favoured.leverage + favoured.error)
+        refit(favoured.error)
         model.posterior.assign(mean, widened(factor, (model.posterior.mean.detach() - mean)[..., None]))
-    return Calibration(settling, (favoured.leverage, others.leverage), weight)
+    return Calibration(settling, (favoured.leverage, pulls[0][1].leverage), weight)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pixeldrift.analysis.behaviour import correctness
+from pixeldrift.analysis.behaviour import conditional_accuracy, congruency, correctness
 from pixeldrift.data.trials import UNNAMED
 from pixeldrift.errors import counted
 from pixeldrift.fitting.prediction import Prediction
@@ -17,6 +17,7 @@ from pixeldrift.fitting.prediction import Prediction
 Status = Literal["ok", "caution", "failed"]
 
 _SIMULATED_TRIALS = 100_000
+_FEWEST_FOR_QUINTILES = 10  # trials a person
 _HEADLINES = {
     "ok": "The fit passed every check.",
     "caution": "The fit is usable, with cautions.",
@@ -71,6 +72,8 @@ class Comparison:
         rows = np.flatnonzero(frame["split"] == split)
         own = prediction.within(rows)
         data, simulated = frame.iloc[rows].assign(row=rows), own.replay(frame, _SIMULATED_TRIALS)
+        if not own.model.spec.timed:
+            data["rt"] = np.nan
         return Comparison(split, own, data, simulated, own.log_lik(), blind.within(rows).log_lik())
 
 
@@ -148,6 +151,11 @@ def _check_rt(comparison: Comparison) -> Check:
     return _check_match("Mean RT matches", comparison, real, drawn, 0.035 * real.mean(), "{:.0f} ms")
 
 
+def _check_omission_rate(comparison: Comparison) -> Check:
+    real, drawn = ((table["response"] == "").astype(float) for table in (comparison.data, comparison.simulated))
+    return _check_match("Omissions match", comparison, real, drawn, 0.01 + 0.1 * real.mean(), "{:.1%}")
+
+
 def _check_drifts(comparison: Comparison) -> Check:
     """Are drifts mostly negative, or does the model lean on trials that it says would not be seen?"""
     distribution = comparison.prediction.distribution()
@@ -167,10 +175,45 @@ def _check_drifts(comparison: Comparison) -> Check:
 def check_behaviour(comparison: Comparison) -> list[Check]:
     """Every check of the model against the trials. A model that sees nothing has no blind model to beat."""
     spec = comparison.prediction.model.spec
-    checks = [check(comparison) for check in (_check_accuracy, _check_rt, _check_drifts)]
+    wanted = [_check_accuracy, *[_check_rt] * spec.timed, *[_check_omission_rate] * spec.deadline]
+    checks = [check(comparison) for check in [*wanted, *[_check_drifts] * spec.timed]]
     if spec.canvas or spec.terms or spec.matched:
         checks.insert(0, _check_blind(comparison, "the image" if spec.canvas else "the stimulus"))
     return checks
+
+
+def check_fast_errors(comparison: Comparison) -> Check | None:
+    """Is the model as inaccurate as people are on their fastest fifth of conflict trials, or of all trials?"""
+    spec, conflict = comparison.prediction.model.spec, (congruency(comparison.data) == "incongruent").any()
+    data, simulated = (
+        table[(congruency(table) == "incongruent" if conflict else table["target"] != "") & table["rt"].notna()]
+        for table in (comparison.data, comparison.simulated)
+    )
+    if min(len(data), len(simulated)) < _FEWEST_FOR_QUINTILES * len(spec.windows):
+        return None
+    real, drawn = (conditional_accuracy(table)["accuracy"].iloc[0] for table in (data, simulated))
+    middle = (real + drawn) / 2
+    text = f"the fastest fifth of {'incongruent ' * bool(conflict)}trials is {real:.0%} correct in the data"
+    text += f" and {drawn:.0%} in the model"
+    if drawn - real <= max(0.05, 3 * math.sqrt(middle * (1 - middle) * 5 / len(data))):
+        return Check("Fast errors are matched", "ok", f"None is clearly missed: {text}.")
+    fix = ""
+    if spec.canvas and spec.channels == 1:
+        fix = " Let the image set the starts too, with --from-image drift,start."
+    elif not spec.canvas and all(term.parameter != "start" for term in spec.terms):
+        fix = " Let the starts vary, with --vary start=COLUMN or, with an encoder, --from-image drift,start."
+    elif spec.decision != "dual-route":
+        fix = " --decision dual-route can make more of them."
+    return Check("Fast errors are matched", "caution", f"No: {text}.{fix}")
+
+
+def check_omissions(frame: pd.DataFrame) -> Check | None:
+    """Speaks up if many omissions were left out, which makes the rest look faster than they are."""
+    share = (frame["reason"][frame["shown"]] == "omission").mean()
+    if not share > 0.05:
+        return None
+    text = f"No: {share:.0%} of trials have no response, and are left out. If they are timeouts, pass --deadline."
+    return Check("Omissions are modelled", "caution", text)
 
 
 def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:

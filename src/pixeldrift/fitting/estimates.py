@@ -1,6 +1,7 @@
 """The table of parameter estimates and their 90% intervals."""
 
 from collections.abc import Iterator
+from typing import final
 
 import pandas as pd
 import torch
@@ -8,50 +9,93 @@ from torch import Tensor
 
 from pixeldrift.fitting.prediction import Prediction
 
-_Z = 1.6448536269514722  # the normal's 95th percentile
 _DRAWS = 2000
+_STEP = 0.01  # of a number's SD, either side of the person's average
 
 
 @torch.no_grad()
 def parameter_table(fitted: Prediction) -> pd.DataFrame:
-    """`participant, parameter, estimate, lower, upper`. Drifts are averages over the trials of `fitted`."""
+    """`participant, parameter, estimate, lower, upper`. What varies by trial is averaged over those of `fitted`."""
     model = fitted.model
     means, factors = model.posterior.mean.cpu(), model.posterior.factor().cpu()
     noise = torch.randn(_DRAWS, means.shape[1], generator=torch.Generator().manual_seed(0), dtype=means.dtype)
-    noise = torch.cat([noise, -noise])
+    noise = torch.cat([torch.zeros_like(noise[:1]), noise, -noise])  # the first draw is the estimate
     rows = []
     for index, (person, mean, factor) in enumerate(zip(model.spec.windows, means, factors, strict=True)):
-        drawn = model.coefficients.named(mean + noise @ factor.T)
-        for name, estimate in model.coefficients.named(mean).items():
-            rows.append((person, name, float(estimate), *drawn[name].quantile(mean.new_tensor([0.05, 0.95])).tolist()))
-        for name, contrast in _drift_contrasts(fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy())):
-            centre, reach = float(contrast @ mean), _Z * float((contrast @ factor).norm())
-            rows.append((person, name, centre, centre - reach, centre + reach))
+        own = _Person(fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy()), mean + noise @ factor.T)
+        for name, drawn in own.rows():
+            rows.append((person, name, float(drawn[0]), *drawn.quantile(mean.new_tensor([0.05, 0.95])).tolist()))
     return pd.DataFrame(rows, columns=["participant", "parameter", "estimate", "lower", "upper"])
 
 
-def _drift_contrasts(own: Prediction) -> Iterator[tuple[str, Tensor]]:
-    """Named weights on one person's coefficients: each role's mean drift, at each level, and per unit of a slope."""
-    spec, layout = own.model.spec, own.model.coefficients
-    if own.evidence is not None and not (spec.terms and spec.loadings):
-        return
-    roles, design = len(layout.roles), own.trials.design.mean(0)
-    for role, label in enumerate(layout.roles):
-        shared = design.new_zeros(sum(layout.sizes[:3]))
+@final
+class _Person:
+    """One person's posterior draws (draws, C), applied to their average trial of each target."""
+
+    def __init__(self, own: Prediction, draws: Tensor) -> None:
+        self._spec, self._layout, self._draws = own.model.spec, own.model.coefficients, draws[:, None]
+        self._design = own.trials.design
+        self._match, which, counts = own.trials.match.unique(dim=0, return_inverse=True, return_counts=True)
+        self._shares, self._evidence = counts.double() / counts.sum(), None
         if own.evidence is not None:
-            match = own.trials.match
-            share = (match, 1 - match)[role] if spec.matched else torch.eye(roles)[role].expand_as(match)
-            shared[-spec.loadings :] = (own.evidence * share[..., None]).sum((0, 1)) / share.sum()
+            self._evidence = torch.stack([own.evidence[which == group].mean(0) for group in range(len(counts))])
 
-        def contrast(columns: Tensor, shared: Tensor = shared, role: int = role) -> Tensor:
-            return torch.cat([shared, torch.outer(columns, torch.eye(roles, dtype=columns.dtype)[role]).flatten()])
-
-        yield f"drift_{label}", contrast(design)
-        first = 1
+    def rows(self) -> Iterator[tuple[str, Tensor]]:
+        """Each parameter at the person's average, and then at each level or per unit of what it varies with."""
+        spec, average = self._spec, self._design.mean(0)
+        overall, varied = self._values(average), {term.parameter for term in spec.terms}
+        shown = {*self._layout.scalars[:-1], *(varied - {"gain"}), *(["drift"] if self._evidence is None else [])}
+        for parameter, named in overall.items():
+            yield from named.items() if parameter in shown else ()
+        first = int(spec.intercept)
         for term in spec.terms:
-            for place, name in enumerate(term.names(), first):
-                columns = torch.zeros_like(design) if term.slopes else design.clone()
-                columns[first : first + len(term.cells)] = 0
-                columns[place] = 1 / term.scale
-                yield f"drift_{label}[{name}]", contrast(columns, shared * (not term.slopes))
-            first += len(term.cells)
+            block, offsets = slice(first, first + len(term.cells)), average.new_tensor(term.offsets)
+            present = (self._design[:, block] + offsets).abs().amax(0) > 1e-9
+            for cell, level in enumerate(term.names()):
+                if not (level and present[cell]):
+                    continue
+                moved, unit = average.clone(), torch.eye(len(term.cells), dtype=average.dtype)[cell]
+                moved[block] = average[block] + _STEP * unit if term.slopes else unit - offsets
+                found = self._values(moved)[term.parameter]
+                if term.slopes:
+                    below = self._values(2 * average - moved)[term.parameter]
+                    found = {name: (found[name] - below[name]) / (2 * _STEP * term.scale) for name in found}
+                yield from ((f"{name}[{level}]", drawn) for name, drawn in found.items())
+            first = block.stop
+
+    def _values(self, design: Tensor) -> dict[str, dict[str, Tensor]]:
+        """The draws of each row that a parameter has."""
+        layout, model = self._layout, self._layout.decision
+        applied = layout.applied(self._draws, self._evidence, design, self._match)
+        scalars, count = applied.scalars[:, 0], len(model.coordinates)
+        each = (len(scalars), *self._match.shape)
+        start = None if applied.start is None else applied.start.expand(*each, -1)
+        mean_start = None if start is None else torch.einsum("dgks,g->dks", start, self._shares)
+        parameters = model.constrain(scalars[:, :count], mean_start)
+        # Where each response has a value of its own, their geometric mean stands for them.
+        values = {
+            name: model.value(name, parameters).log().mean(-1).exp() for name in [*model.coordinates, *model.aliases]
+        }
+        for name, drawn in zip(layout.scalars[count:], scalars[:, count:].T, strict=False):
+            values[name] = drawn.exp() if name == "gain" else drawn.sigmoid()
+        found = {name: {name: drawn} for name, drawn in values.items()}
+
+        found["drift"] = self._by_role("drift", applied.evidence.expand(each))
+        if start is not None and mean_start is not None:
+            channels = (self._by_role(name, start[..., place]) for place, name in enumerate(model.starts))
+            found["start"] = {name: drawn for channel in channels for name, drawn in channel.items()}
+            leads = mean_start[..., 0] - mean_start[..., 0].mean(1, keepdim=True)
+            found.setdefault("bias", {f"bias_{label}": leads[:, k] for k, label in enumerate(self._spec.labels)})
+        return found
+
+    def _by_role(self, name: str, values: Tensor) -> dict[str, Tensor]:
+        """Means of (draws, targets, K). If only differences matter, the target's lead stands for both roles."""
+        model = self._layout.decision
+        if not self._spec.matched:
+            means = self._shares @ model.drifts(values)
+            return {f"{name}_{label}": means[:, k] for k, label in enumerate(self._spec.labels)}
+        targets = self._shares * (self._match.amax(1) == 1)  # a trial with no target has neither role
+        targets = targets if targets.any() else self._shares
+        weights = (targets[:, None] * role for role in (self._match, 1 - self._match))
+        match, mismatch = ((values * weight).sum((1, 2)) / weight.sum() for weight in weights)
+        return {name: match - mismatch} if model.relative else {f"{name}_match": match, f"{name}_mismatch": mismatch}

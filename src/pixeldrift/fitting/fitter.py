@@ -50,7 +50,9 @@ def fit_model(
         feed = Feed.of(trials.stimuli, spec.canvas, device, progress)
         progress.say(trials.describe())
         # The same decision model for each person, with one constant drift per response.
-        constant = replace(spec, encoder="none", canvas=None, terms=[], matched=False, intercept=True, loadings=0)
+        constant = replace(
+            spec, encoder="none", canvas=None, terms=[], matched=False, intercept=True, loadings=0, channels=1
+        )
         with progress.task("Fitting a blind model to compare with", None):
             blind = Trainer(trials, Settings(), constant, None, device, progress).without_encoder().prediction
         warming.result()
@@ -66,6 +68,8 @@ def fit_model(
     checks = [
         kept.check_convergence(),
         *diagnostics.check_behaviour(comparison),
+        diagnostics.check_fast_errors(comparison),
+        diagnostics.check_omissions(frame) if spec.timed else None,
         diagnostics.check_chance(frame, len(trials.labels)),
         diagnostics.check_exclusions(frame, list(spec.windows)),
         diagnostics.check_images(store.count_merged() if store and not trials.options.task else 0),

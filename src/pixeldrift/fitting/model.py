@@ -28,10 +28,12 @@ class Network(nn.Module):
         self.kind, self.size, self.choices = spec.encoder, size, len(spec.labels)
         self.encoder = BUILT_IN[spec.encoder](size) if encoder is None else copy.deepcopy(encoder).cpu().float()
         features = count_features(self.encoder, size)
-        self.readout = nn.Linear(features, self.choices * (max(1, spec.loadings) + 1))
+        self.readout = nn.Linear(features, self.choices * (spec.channels * max(1, spec.loadings) + 1))
 
     def forward(self, images: Tensor, reduced: bool = False) -> Tensor:
         """(N, K, outputs + 1): the evidence, and last an output that only guides training.
+
+        The evidence is the drift's and then each start's, and for each, the shared output and then the people's.
 
         `images` may be overwritten. `reduced` allows bfloat16 in the encoder.
         """

@@ -19,7 +19,8 @@ class Objective(ABC):
 
     def __init__(self, model: Model, trials: TrialTensors, recipe: Recipe) -> None:
         self._model, self._trials, self._recipe = model, trials, recipe
-        self._one_hot = torch.eye(trials.match.shape[1], dtype=torch.float64, device=trials.rt.device)
+        choices = trials.match.shape[1]
+        self._one_hot = torch.eye(choices + 1, choices).to(trials.rt)  # an omission takes the last row, of zeros
 
     @abstractmethod
     def gains(self, rows: Tensor, encode: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:

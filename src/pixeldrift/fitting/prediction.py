@@ -54,21 +54,22 @@ class Prediction:
         return self.model.log_lik(self.trials, self.evidence).numpy()
 
     def choice_probabilities(self) -> NDArray[np.float64]:
-        """(trials, K), computed once for each distinct combination of person and drifts."""
-        distribution = self.distribution()
-        key = np.column_stack([self.trials.person, distribution.drift])
+        """(trials, K), computed once for each distinct distribution."""
+        distribution = self.distribution().select(slice(None))
+        tensors = [value for value in vars(distribution).values() if isinstance(value, Tensor)]
+        key = np.ascontiguousarray(np.column_stack([*tensors, *distribution.parameters.values()]))
         _, first, which = np.unique(key.view(f"V{key[0].nbytes}").ravel(), return_index=True, return_inverse=True)
         parts = torch.from_numpy(first).split(256)  # each trial expands to many quadrature nodes
         return torch.cat([distribution.select(part).choice_probabilities() for part in parts]).numpy()[which]
 
     def simulate(self, repeats: int, generator: torch.Generator) -> pd.DataFrame:
-        """`rt` and `response` for each trial and repeat, indexed by the table's rows."""
+        """`rt` and `response` for each trial and repeat, indexed by the table's rows. An omission has neither."""
         distribution = self.distribution()
         parts = torch.arange(len(self.rows)).repeat(repeats).split(_CHUNK)
         rt, response = map(
             torch.cat, zip(*(distribution.select(part).sample(generator) for part in parts), strict=True)
         )
-        labels = np.array(self.model.spec.labels, dtype=object)[response.numpy()]
+        labels = np.array([*self.model.spec.labels, ""], dtype=object)[response.numpy()]
         index = np.tile(self.rows, repeats)
         return pd.DataFrame({"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index)
 
@@ -82,9 +83,17 @@ class Prediction:
 
     def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that a run adds to a table, whose `Trials.frame` is given."""
-        scored = self.within(np.flatnonzero((frame["reason"] == "") & frame["rt"].notna()))
-        labels = self.model.spec.labels
-        values = np.hstack([self.distribution().drift.numpy(), self.choice_probabilities()])
-        names = [f"{kind}_{label}" for kind in ("drift", "p") for label in labels]
-        added = frame[["split", "reason"]].assign(log_lik=pd.Series(scored.log_lik(), scored.rows))
-        return added.join(pd.DataFrame(values, self.rows, names))
+        spec = self.model.spec
+        known = frame["rt"].notna() | frame["omitted"] if spec.timed else frame["response"] != ""
+        scored, chances = self.within(np.flatnonzero((frame["reason"] == "") & known)), self.choice_probabilities()
+        names = [f"{kind}_{label}" for kind in ("drift", "p") for label in spec.labels]
+        distribution = self.distribution()
+        values = pd.DataFrame(np.hstack([distribution.drift.numpy(), chances]), self.rows, names)
+        if spec.deadline:
+            values["p_omission"] = 1 - chances.sum(1)
+        for name, own in distribution.parameters.items() if spec.channels > 1 else ():
+            if own.shape[1] > 1:
+                values[[f"{name}_{label}" for label in spec.labels]] = own.numpy()
+            elif name == "z":
+                values[name] = own[:, 0].numpy()
+        return frame[["split", "reason"]].assign(log_lik=pd.Series(scored.log_lik(), scored.rows)).join(values)

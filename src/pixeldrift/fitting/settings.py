@@ -9,9 +9,10 @@ from PIL import ImageColor
 
 from pixeldrift.data.pictures import Canvas
 from pixeldrift.data.terms import Term, parse_terms
-from pixeldrift.data.trials import Trials, response_times
+from pixeldrift.data.trials import Trials, column_for
 from pixeldrift.data.windows import Windows
 from pixeldrift.decision import MODELS
+from pixeldrift.decision.base import TimedModel
 from pixeldrift.errors import InputError, counted, listing
 
 CUSTOM = "custom"
@@ -41,10 +42,19 @@ class Settings:
     augment: bool = False
     pretrained: bool = True
     epochs: int | None = None
+    from_image: Sequence[str] = ("drift",)
 
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)
         check_choice("recipe", self.recipe, ["fast", "paper"])
+        if sorted(self.from_image) not in (["drift"], ["drift", "start"]):
+            raise InputError(f"--from-image '{','.join(self.from_image)}' is neither 'drift' nor 'drift,start'.")
+        if "start" in self.from_image and self.encoder == "none":
+            raise InputError(
+                "--from-image needs an encoder. With none, let a column set the starts: --vary start=COLUMN."
+            )
+        if "start" in self.from_image and not isinstance(MODELS[self.decision], TimedModel):
+            raise InputError("Without RTs, a start cannot be told from a drift. Leave --from-image out.")
         if self.recipe == "paper" and self.encoder == "none":
             raise InputError("--recipe paper is a schedule for training an encoder, so it needs one.")
         if not 8 <= self.image_size <= 512:
@@ -71,6 +81,8 @@ class Spec:
         loadings: How many of the readout's outputs each person weighs: the shared evidence, and then the
             ways in which people differ. With none, the shared evidence is the drift.
         prior_scale: The SD, in seconds, of the prior on the decision parameters.
+        channels: How many numbers an image sets for each response: its drift, and perhaps its starts.
+        deadline: Whether each window ends at a deadline, after which a trial is an omission.
     """
 
     encoder: str
@@ -83,6 +95,12 @@ class Spec:
     intercept: bool
     loadings: int
     prior_scale: float
+    channels: int = 1
+    deadline: bool = False
+
+    @property
+    def timed(self) -> bool:
+        return isinstance(MODELS[self.decision], TimedModel)
 
     @staticmethod
     def from_json(fields: Mapping[str, Any]) -> "Spec":
@@ -96,10 +114,20 @@ class Spec:
     @staticmethod
     def design(trials: Trials, settings: Settings) -> "Spec":
         """The model that some settings give on a table, or an error if the table cannot support one."""
-        name, frame = trials.columns.name, trials.frame
-        rts = response_times(frame)
-        if frame["rt"].isna().all():
-            trials.columns.require(trials.options.rt or "rt", "Name the column of response times with --rt.")
+        name, frame, model = trials.columns.name, trials.frame, MODELS[settings.decision]
+        timed, kept = isinstance(model, TimedModel), (frame["reason"] == "").to_numpy()
+        if timed and frame["rt"].isna().all():
+            fix = "Name the column of response times with --rt, or use --decision choice."
+            trials.columns.require(trials.options.rt or "rt", fix)
+        if not trials.labels:
+            trials.columns.require(trials.options.response or "response", "Name the column of choices with --response.")
+        if len(trials.labels) > (model.most_choices or len(trials.labels)):
+            raise InputError(
+                f"{name}: has the responses {listing(trials.labels, 8)}, but --decision {settings.decision} takes "
+                f"{model.most_choices}. Use --decision rdm or lba, or leave some out with --where."
+            )
+        if trials.options.deadline and not timed:
+            raise InputError("--deadline needs a model of RTs, and --decision choice has none.")
         if len(trials.rows("train")) < _FEWEST_TRAINING_TRIALS or not len(trials.rows("validation")):
             raise InputError(
                 f"{name}: has {counted(len(trials.rows('train')), 'training trial')} and "
@@ -113,20 +141,34 @@ class Spec:
             if len(np.unique(trials.stimuli.index[trials.rows("train")])) < 2:
                 raise InputError(f"{name}: every training trial shows the same image. Use --encoder none.")
             canvas = Canvas(settings.image_size, trials.stimuli.extent, settings.background)
-        terms = parse_terms(settings.vary, trials.columns, (frame["reason"] == "").to_numpy())
-        people = len(rts)
+        terms = _terms(trials, settings)
+        acted_on = {term.parameter for term in terms}
+        windows = {
+            person: trials.windows[person] for person in frame["participant"][kept].unique() if person in trials.windows
+        }
+        people, median = len(windows), frame["rt"].iloc[trials.rows("train")].dropna().median()
         bare = settings.recipe == "paper" and people == 1
         return Spec(
             encoder=settings.encoder,
             decision=settings.decision,
             labels=list(trials.labels),
-            windows={person: trials.windows[person] for person in rts},
+            windows=windows,
             canvas=canvas,
             terms=list(terms),
-            matched=bool((frame["target"] != "").any() and (terms or canvas is None)),
-            intercept=not bare or bool(terms),
+            matched=bool((frame["target"] != "").any() and (acted_on & {"drift", "start"} or canvas is None)),
+            intercept=not bare or "drift" in acted_on,
             loadings=0 if bare or canvas is None else 1 + min(people - 1, _MOST_MODES),
-            prior_scale=1.0
-            if settings.recipe == "paper"
-            else 4 * float(frame["rt"].iloc[trials.rows("train")].median()),
+            prior_scale=4 * float(median) if timed and settings.recipe != "paper" else 1.0,
+            channels=1 + len(model.starts) * ("start" in settings.from_image),
+            deadline=trials.options.deadline is not None,
         )
+
+
+def _terms(trials: Trials, settings: Settings) -> tuple[Term, ...]:
+    model, columns, options = MODELS[settings.decision], trials.columns, trials.options
+    per_response = ["drift", *["start"] * isinstance(model, TimedModel), *["bias"] * ("bias" not in model.aliases)]
+    scalars = [*model.coordinates, *model.aliases, "gain", "lapse", *["omission"] * bool(options.deadline)]
+    outcomes = [column_for(columns, options, role) for role in ("rt", "response")]
+    outcomes.append(options.correct and columns.require(options.correct))
+    kept = (trials.frame["reason"] == "").to_numpy()
+    return parse_terms(settings.vary, columns, kept, per_response, scalars, set(filter(None, outcomes)))

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from pixeldrift.decision.observed import OMITTED
 from pixeldrift.encoders.paper import lecun_normal
 from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.encoders.vgg import vgg_start
@@ -30,26 +31,27 @@ def new_model(
     """A model on the CPU, whose weights depend on the seed and the attempt alone. It seeds PyTorch's generator."""
     torch.manual_seed(int(np.random.default_rng([settings.seed, attempt]).integers(2**62)))
     model = Model(spec, encoder)
-    rt, person = training.rt.cpu().numpy(), training.person.cpu().numpy()
+    answered = training.response != OMITTED
+    rt, person = training.rt[answered].cpu().numpy(), training.person[answered].cpu().numpy()
     own = (rt[person == index] for index in range(len(spec.windows)))
     mean = torch.stack([model.coefficients.start(times if len(times) >= 10 else rt) for times in own])
-    if settings.recipe == "paper":
+    if settings.recipe == "paper" and settings.decision.startswith("lba"):
         mean[:, : len(_PAPER_START)] = mean.new_tensor(_PAPER_START)
     model.posterior.assign(mean, _SPREAD[settings.recipe] * torch.eye(mean.shape[1], dtype=mean.dtype))
     if model.network is not None:
-        _start_network(model.network, settings)
+        _start_network(model.network, settings, max(1, spec.loadings))
     return model
 
 
 @torch.no_grad()
-def _start_network(network: Network, settings: Settings) -> None:
+def _start_network(network: Network, settings: Settings, loadings: int) -> None:
     if settings.encoder == "paper" and settings.pretrained:
         network.encoder.load_state_dict(vgg_start(), strict=False)
     lecun_normal(network.readout)
     if settings.recipe == "fast":
         # Every drift starts at 1, far from the all-negative state that the paper's failed fits fell into.
         weight = network.readout.weight.view(network.choices, -1, network.readout.in_features)
-        weight.mul_(0.3)[:, 0] = 0
+        weight.mul_(0.3)[:, :-1:loadings] = 0
         network.readout.bias.view(network.choices, -1)[:, 0] = 1
 
 

@@ -21,7 +21,7 @@ class TrialTensors:
 
     Attributes:
         person, image, response: Indices (...); -1 where there is none.
-        rt, low, high: The RT and its window (...), in seconds.
+        rt, low, high: The RT and its window (...), in seconds. A trial with no RT has the window's end.
         design: Condition columns (..., columns).
         match: (..., K): 1 at the target and 0 elsewhere, or 1 / K on a trial without one.
     """
@@ -66,5 +66,6 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     needed = (frame["reason"] == "").to_numpy()
     design = [np.ones((len(frame), int(spec.intercept))), *(term.design(trials.columns, needed) for term in spec.terms)]
     match = np.vstack([np.eye(choices), np.full(choices, 1 / choices)])[codes("target", list(spec.labels))]
-    arrays = (person, image, codes("response", list(spec.labels)), frame["rt"].to_numpy(), low, high)
+    rt = np.where(frame["rt"].isna(), high, frame["rt"])
+    arrays = (person, image, codes("response", list(spec.labels)), rt, low, high)
     return TrialTensors(*map(torch.tensor, (*arrays, np.hstack(design), match)))

@@ -130,7 +130,7 @@ def _behaviour(page: _Page, analysis: Analysis) -> None:
     page.table("agreement", "Model against data across people. The ceiling is the r that the true model would reach")
     page.table("behaviour", "Each person. Times are in seconds, and mean RT is of correct responses")
     page.figure("delta_and_accuracy", effect_panels.distributional(tables))
-    if tables["behaviour"]["rt_effect"].isna().all():
+    if tables["behaviour"][["rt_effect", "accuracy_effect"]].isna().all(axis=None):
         results.add_notice(
             "There are no congruency effects to show: they need congruent and incongruent trials, from --target and "
             "--distractor columns that hold response labels."
@@ -170,7 +170,7 @@ def _representations(page: _Page, analysis: Analysis) -> None:
     if not starts:
         results.add_notice("There are no representations to measure, because the fit has no encoder.")
         return
-    results.add_text(f"Each encoder started from {' or '.join(starts)}, and was then fitted to choices and RTs alone.")
+    results.add_text(f"Each encoder started from {' or '.join(starts)}, and was then fitted to behaviour alone.")
     if "representation_means" not in tables:
         results.add_text("These stimuli cannot support the measures, as the notice above explains.")
         return
@@ -211,7 +211,8 @@ def _control(page: _Page, analysis: Analysis) -> None:
     results.add_heading("The task-optimised control")
     results.add_text(
         "Each control has its fit's network, training images and starting weights, and was trained by cross-entropy "
-        "to name the target. If those weights had already been trained on this task, both networks inherit that "
+        "to name the target, for fewer steps than the fit, which can itself make a difference. If those weights had "
+        "already been trained on this task, both networks inherit that "
         "training, and the comparison shows only what came after it."
     )
     if len(weak := tables["control"].query(f"accuracy < {_LEARNED}")):

@@ -77,7 +77,8 @@ def _compare(axis: Axes, real: pd.DataFrame, simulated: pd.DataFrame) -> None:
 def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
     """RT quantiles and accuracy by `condition`, and accuracy by RT, each averaged over people."""
     pairs, scored = list(_pairs(data, model, "condition")), bool((data["target"] != "").any())
-    figure, axes = panels(3 if scored else 2, height=3.2)
+    timed = bool(data["rt"].notna().any())
+    figure, axes = panels(1 + timed * (1 + scored), height=3.2)
 
     def accuracy(trials: pd.DataFrame) -> pd.Series:
         if scored:
@@ -85,14 +86,16 @@ def condition_summaries(data: pd.DataFrame, model: pd.DataFrame) -> Figure:
         return 100 * trials["response"].value_counts(normalize=True).reindex(labels, fill_value=0)
 
     labels = sorted(data["response"].unique())
-    for axis, measure in zip(axes, [lambda trials: rt_quantiles(trials).mean(), accuracy], strict=False):
+    for axis, measure in zip(axes, [lambda trials: rt_quantiles(trials).mean()] * timed + [accuracy], strict=False):
         _compare(axis, *(pd.DataFrame({pair[0]: measure(pair[side]) for pair in pairs}).T for side in (1, 2)))
-    axes[0].set(ylabel="RT (s)", title=f"RT quantiles {', '.join(map(str, QUANTILES))}")
-    axes[1].set(
+    if timed:
+        axes[0].set(ylabel="RT (s)", title=f"RT quantiles {', '.join(map(str, QUANTILES))}")
+    shares = axes[timed]
+    shares.set(
         ylabel="Accuracy (%)" if scored else "Share (%)", title="Accuracy" if scored else "Each response's share"
     )
-    axes[1].legend([axes[1].lines[-1], axes[1].lines[0]], ["Data", "Model"])
-    if scored:
+    shares.legend([shares.lines[-1], shares.lines[0]], ["Data", "Model"])
+    if scored and timed:
         shown = pairs if len(pairs) <= 3 else [("all", data, model)]
         for (_, real, simulated), marker, dashes in zip(shown, "os^", ["-", "--", ":"], strict=False):
             for trials, colour, style in [(simulated, MODEL, dashes), (real, DATA, marker + dashes)]:

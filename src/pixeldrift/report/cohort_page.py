@@ -27,7 +27,7 @@ def cohort_page(
         verdict=verdict,
         description=description,
         diagnostics=diagnostics,
-        simulated=any(run["simulated_from"] for run in runs.values()),
-        summaries=embed(cohort_summaries(data, model, failed)),
+        simulated=record["simulated_from"],
+        summaries=embed(cohort_summaries(data, model, failed)) if data.notna().any(axis=None) else None,
         parameters=embed(parameter_intervals(numbers, failed)),
     )

@@ -19,10 +19,18 @@ _SOURCES: dict[str, dict[str, Any]] = {
 }
 _MEASURES = {
     "t0": ("Non-decision time (ms)", 1000),
-    "caution": ("Caution, b - A (drift SD x s)", 1),
-    "target_drift": ("Target drift (SD units)", 1),
-    "distractor_drift": ("Distractor drift (SD units)", 1),
+    "caution": ("Caution (units of evidence)", 1),
+    "target_drift": ("Target drift ({})", 1),
+    "distractor_drift": ("Distractor drift ({})", 1),
 }
+
+
+def _timed(tables: Tables) -> bool:
+    return "rt_distributions" in tables
+
+
+def _drift_unit(tables: Tables) -> str:
+    return "evidence per s" if _timed(tables) else "log odds"
 
 
 def _features(tables: Tables) -> list[str]:
@@ -37,13 +45,15 @@ def _distribution(tables: Tables, person: str, axis: Axes) -> None:
 
 
 def _feature(tables: Tables, person: str, feature: str, axis: Axes) -> None:
-    own = where(tables["feature_effects"], participant=person, feature=feature)
-    for source, style in _SOURCES.items():
-        over_levels(axis, list(own["level"].unique()), where(own, source=source), "level", "mean_rt", 1000, **style)
-    r = where(tables["feature_tests"], participant=person, feature=feature)["r"].iloc[0]
-    axis.set(
-        xlabel=short(feature), ylabel="Mean RT (ms)", title=short(person, 18) + (f", r = {r:.2f}" if r == r else "")
+    own, measure = (
+        where(tables["feature_effects"], participant=person, feature=feature),
+        "mean_rt" if _timed(tables) else "accuracy",
     )
+    title, scale = SUMMARIES[measure]
+    for source, style in _SOURCES.items():
+        over_levels(axis, list(own["level"].unique()), where(own, source=source), "level", measure, scale, **style)
+    r = where(tables["feature_tests"], participant=person, feature=feature)["r"].iloc[0]
+    axis.set(xlabel=short(feature), ylabel=title, title=short(person, 18) + (f", r = {r:.2f}" if r == r else ""))
 
 
 def _agreement(tables: Tables, measure: str, axis: Axes) -> None:
@@ -57,7 +67,7 @@ def _agreement(tables: Tables, measure: str, axis: Axes) -> None:
         label_levels(axis, ["Data", "Model"])
         axis.set_ylabel(title)
         return
-    against_data(axis, data, model, list(data.index[~included]), title)
+    against_data(axis, data, model, list(data.index[~included]), title.replace(" congruency", ""))
     found = where(tables["agreement"], measure=measure) if "agreement" in tables else pd.DataFrame()
     for row in found.to_dict("records"):
         ends = np.array([data[included].min(), data[included].max()])
@@ -79,7 +89,7 @@ def _drifts(tables: Tables, axis: Axes) -> None:
     if len(conditions) > 1:
         legend(axis)
     axis.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
-    axis.set(xlabel="Accumulator", ylabel="Mean drift (SD units)")
+    axis.set(xlabel="Accumulator", ylabel=f"Mean drift ({_drift_unit(tables)})")
 
 
 def _covariate(tables: Tables, covariate: pd.Series, measures: Sequence[str], axis: Axes) -> None:
@@ -101,7 +111,7 @@ def _covariate(tables: Tables, covariate: pd.Series, measures: Sequence[str], ax
     elif "covariate_tests" in tables:
         for p in where(tables["covariate_tests"], covariate=covariate.name, measure=measures[0])["p_adjusted"]:
             axis.set_title(f"adjusted p = {p:.2g}")
-    axis.set(xlabel=short(covariate.name), ylabel=title)
+    axis.set(xlabel=short(covariate.name), ylabel=title.format(_drift_unit(tables)))
 
 
 def _cumulative(tables: Tables, axis: Axes) -> None:
@@ -113,21 +123,21 @@ def _cumulative(tables: Tables, axis: Axes) -> None:
 
 
 def overview(tables: Tables, covariates: pd.DataFrame, person: str) -> list[Panel]:
-    parts: list[Panel] = [(partial(_distribution, tables, person), "One person's RT distribution.")]
+    parts: list[Panel] = (
+        [(partial(_distribution, tables, person), "One person's RT distribution.")] if _timed(tables) else []
+    )
     several = len(tables["people"]) > 1
     how = "Each point is a person; grey is equality, blue the best fit, and orange someone who is left out."
     for measure in tables["behaviour"].dropna(axis=1, how="all").columns.intersection(list(SUMMARIES)):
         caption = f"{SUMMARIES[measure][0].partition(' (')[0]}."
-        if measure == "mean_rt":
+        if len(parts) == _timed(tables):
             caption += f" {how}" if several else " Bars are 95% intervals from the sampling of trials."
         parts.append((partial(_agreement, tables, measure), caption))
     if "drift_means" in tables:
         parts.append((partial(_drifts, tables), "Mean drifts."))
-    for name in covariates.columns[:1]:
+    for name in covariates.columns[: int(_timed(tables))]:
         parts.append((partial(_covariate, tables, covariates[name], MEAN_RTS), f"Mean RT by {name}."))
-    parts += [
-        (partial(_feature, tables, person, name), f"One person's RT by {name}.") for name in _features(tables)[:2]
-    ]
+    parts += [(partial(_feature, tables, person, name), f"One person, by {name}.") for name in _features(tables)[:2]]
     if modulated(tables)["participant"].nunique() > 2:
         parts.append(
             (partial(_cumulative, tables), "How well the model follows those whose RT a feature moves (p < 0.05).")
@@ -140,9 +150,11 @@ def examples(tables: Tables, people: Sequence[str]) -> list[Panel]:
     parts: list[Panel] = []
     for person in people:
         first = not parts
-        parts.append((partial(_distribution, tables, person), "RT distributions." * first))
+        if _timed(tables):
+            parts.append((partial(_distribution, tables, person), "RT distributions." * first))
         parts += [
-            (partial(_feature, tables, person, name), f"Mean RT by {name}." * first) for name in _features(tables)[:3]
+            (partial(_feature, tables, person, name), f"By {name}: data in grey, and model in blue." * first)
+            for name in _features(tables)[:3]
         ]
     return parts
 
@@ -166,10 +178,10 @@ def centred_features(tables: Tables) -> list[Panel]:
             over_levels(
                 axis, list(own["level"].unique()), where(own, source=source), "level", "rt", 1000, shift, **style
             )
-        legend(axis)
+        legend(axis, above=True)
         axis.set(xlabel=short(name), ylabel="RT less the person's mean (ms)")
 
-    return [(partial(draw, name), f"RT by {name}.") for name in _features(tables)]
+    return [(partial(draw, name), f"RT by {name}.") for name in _features(tables) if _timed(tables)]
 
 
 def distributional(tables: Tables) -> list[Panel]:
@@ -177,7 +189,7 @@ def distributional(tables: Tables) -> list[Panel]:
         for source, style in _SOURCES.items():
             own = where(tables["delta_plot_means"], source=source)
             with_intervals(axis, 1000 * own["rt"], own, "rt_effect", 1000, **style)
-        legend(axis)
+        legend(axis, above=True)
         axis.set(xlabel="RT decile (ms)", ylabel="RT congruency effect (ms)")
 
     def accuracy(condition: str, axis: Axes) -> None:

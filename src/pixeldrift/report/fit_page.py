@@ -25,16 +25,18 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
     )
     flagged = {person for check in fit.verdict.checks for person in check.people}
     people = list(fit.kept.prediction.model.spec.windows)
-    figures = {
-        "distributions": behaviour.rt_distributions(data, simulated),
-        "conditions": behaviour.condition_summaries(data, simulated),
-        "training": model.training_curve(fit.kept),
-    }
+    timed = fit.kept.prediction.model.spec.timed
+    data, simulated = (table[table["response"] != ""] for table in (data, simulated))
+    figures = {"conditions": behaviour.condition_summaries(data, simulated), "training": model.training_curve(fit.kept)}
+    if timed:
+        figures["distributions"] = behaviour.rt_distributions(data, simulated)
     if len(people) > 1:
         drawn = data["participant"].isin(sorted(people, key=lambda person: person not in flagged)[:_MOST_PEOPLE_DRAWN])
-        figures["people"] = behaviour.people_summaries(data, simulated, flagged)
-        figures["people_distributions"] = behaviour.people_distributions(data[drawn], simulated, flagged)
         figures["parameters"] = model.parameter_intervals(fit.parameters, flagged)
+        if timed or (data["target"] != "").any():
+            figures["people"] = behaviour.people_summaries(data, simulated, flagged)
+        if timed:
+            figures["people_distributions"] = behaviour.people_distributions(data[drawn], simulated, flagged)
     stimuli = fit.trials.stimuli if fit.store else None
     seen = stimuli and np.isin(stimuli.index[data["row"]], stimuli.index[fit.trials.rows("train")]).mean()
     return TEMPLATES.get_template("fit.html").render(
@@ -42,7 +44,8 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         verdict=fit.verdict,
         description=fit.trials.describe(),
         split=comparison.split,
-        compared=len(data),
+        compared=len(comparison.data),
+        timed=timed,
         scored=bool((data["target"] != "").any()),
         condition=condition,
         people=people,

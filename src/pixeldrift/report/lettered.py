@@ -68,6 +68,9 @@ def label_levels(axis: Axes, levels: Sequence[Any]) -> None:
     slanted = max(map(len, names)) * len(names) > 26
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axis.set_xticks(range(0, len(levels), step), names, fontsize=8, **slant)
+    for label in axis.get_xticklabels():
+        if len(label.get_text()) == 1:  # it may be an arrow, which a slant would turn
+            label.set(rotation=0, ha="center")
     axis.set_xlim(-0.5, len(levels) - 0.5)
 
 

@@ -13,6 +13,13 @@ from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, 
 MEANINGS = {
     "b": "threshold",
     "A": "range of starting points",
+    "a": "boundary separation",
+    "z": "start, as a share of a",
+    "sv": "SD of the drift",
+    "omission": "share of trials ignored",
+    "impulse": "chance of an impulse",
+    "latency": "its median time (s)",
+    "jitter": "its SD in log time",
     "t0": "non-decision time (s)",
     "lapse": "share of guesses",
 }

@@ -35,6 +35,7 @@ class Results:
     Attributes:
         tables: Tidy DataFrames, by the name of their CSV file.
         figures: Matplotlib figures, by the name of their PDF and PNG files.
+        summary: The answer in a sentence, where the analysis has a single one.
         simulated: Empty for real data. Otherwise it says what was simulated, and each figure is marked.
     """
 
@@ -42,6 +43,7 @@ class Results:
         self.tables: dict[str, pd.DataFrame] = {}
         self.figures: dict[str, Figure] = {}
         self.title, self.simulated = title, simulated
+        self.summary = ""
         self._command = command
         self._blocks: list[_Block] = []
 

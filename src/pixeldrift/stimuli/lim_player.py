@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from pixeldrift.decision import MODELS
-from pixeldrift.decision.observed import Observed
+from pixeldrift.decision.lba import LBA
+from pixeldrift.decision.observed import Windowed
 from pixeldrift.stimuli.lim_renderer import DIRECTIONS, HEIGHT, LAYOUTS, WIDTH
 
 _REACH_X, _REACH_Y = 195, 115
@@ -49,11 +49,11 @@ class Player:
         drift[each, target] = self.target_drift - cost + np.take(self.layout_effects, table["stimulus_layout"])
         return drift
 
-    def distribution(self, table: pd.DataFrame, window: tuple[float, float]) -> Observed:
+    def distribution(self, table: pd.DataFrame, window: tuple[float, float]) -> Windowed:
         """The true distribution of each trial, given that its RT is inside `window` (seconds)."""
         b, start_range, t0, lapse, low, high = _tensor([self.b, self.A, self.t0, self.lapse, *window])
         parameters = {"b": b, "A": start_range, "t0": t0}
-        return Observed(MODELS["lba"], _tensor(self.drifts(table)), parameters, lapse, low, high)
+        return Windowed(LBA(), _tensor(self.drifts(table)), parameters, lapse, low, high)
 
     def log_lik(self, table: pd.DataFrame, window: tuple[float, float]) -> NDArray[np.float64]:
         """The true log density, per second, of each of the table's trials, which must lie inside `window`."""

@@ -1,0 +1,174 @@
+"""The diffusion decision model for two responses, with a start bias and drift variability (Ratcliff, 1978).
+
+One process with unit noise runs between the first response's boundary at 0 and the second's at a. It starts
+at z * a, and each trial's drift is drawn from Normal(v, sv²). The two drifts that it is given are (-v, v), so
+each response has a drift towards it and a distance from it, and one formula serves both.
+
+Each quantity has two series: over the start's mirror images, for short times, and over the interval's modes,
+for long ones. The average over drifts is exact in all but the long-time survival, where it takes a quadrature.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, final
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pixeldrift.decision.base import IMPOSSIBLE, SHORTEST, Parameters, TimedModel, chosen, decision_time, half_normal
+from pixeldrift.decision.normal import log_difference, log_mass_between
+from pixeldrift.decision.wald import draw_passage, earliest_passage, log_passage
+
+_LONG = 0.5  # in units of a²
+# Survival near 1 is exact only to rounding. This much decay per second keeps a window's mass above that error.
+_DECAY = 1e-12
+
+
+def _integers(first: int, last: int, like: Tensor) -> Tensor:
+    return torch.arange(first, last + 1, dtype=like.dtype, device=like.device)
+
+
+def _shares(drift: Tensor, parameters: Parameters) -> Tensor:
+    """Each response's distance from the start (..., 2), as a share of a."""
+    z = parameters["z"]
+    return torch.where(_integers(0, 1, drift) > 0, 1 - z, z)
+
+
+def _log_unhindered(time: Tensor, share: Tensor) -> Tensor:
+    """Log chance that a path to a boundary has not touched the other first. `time` is in units of a²."""
+    short, long, w = time.clamp_max(_LONG)[..., None], time.clamp_min(_LONG), share[..., None]
+    k, mode = _integers(-3, 3, time), _integers(1, 3, time)
+    images = ((1 + 2 * k / w) * (-2 * k * (k + w) / short).clamp_min(-300).exp()).sum(-1).log()
+    decays = ((1 - mode**2) * math.pi**2 / 2 * long[..., None]).clamp_min(-300).exp()
+    modes = (math.pi * mode * (math.pi * mode * w).sin() * decays).sum(-1).log() - math.pi**2 / 2 * long
+    return torch.where(time < _LONG, images, modes - log_passage(long, share, 0.0))
+
+
+def _log_drift_factor(time: Tensor, distance: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
+    """What the drift does to a path that ends at a boundary, averaged over trials."""
+    spread = 1 + sv.square() * time
+    return ((sv * distance).square() + drift * (2 * distance - drift * time)) / (2 * spread) - spread.log() / 2
+
+
+@final
+@dataclass(frozen=True)
+class Diffusion(TimedModel):
+    """The parameters are `a`, `z`, `t0` and `sv`, fitted as logarithms and as the log odds of z.
+
+    In the `simple` model, sv is 0.
+    """
+
+    simple: bool = False
+
+    aliases: ClassVar[Mapping[str, str]] = {"caution": "a", "bias": "z"}
+    relative = True
+    most_choices = 2
+
+    @property
+    def coordinates(self) -> Mapping[str, float]:
+        return {"a": 0.3, "z": 0.2, "t0": 0.2} | ({} if self.simple else {"sv": 0.5})
+
+    def start(self, rt: NDArray[np.float64]) -> list[float]:
+        fastest, median = np.quantile(rt, [0.05, 0.5])
+        t0 = 0.7 * fastest
+        return [math.log(2.6 * math.sqrt(median - t0)), 0.0, math.log(t0), math.log(0.5)][: len(self.coordinates)]
+
+    def constrain(self, coordinates: Tensor, start: Tensor | None = None) -> Parameters:
+        log_a, odds, log_t0, *log_sv = coordinates[..., None].unbind(-2)
+        odds = odds if start is None else odds + start[..., 1, :] - start[..., 0, :]
+        a, sv = log_a.clamp(-4, 5).exp(), log_sv[0].clamp_max(4).exp() if log_sv else torch.zeros_like(log_a)
+        return {"a": a, "z": odds.clamp(-8, 8).sigmoid(), "t0": log_t0.exp(), "sv": sv}
+
+    def log_prior(self, coordinates: Tensor, scale: float) -> Tensor:
+        log_a, odds, log_t0 = coordinates[..., :3].unbind(-1)
+        variability = half_normal(coordinates[..., 3:], 1.5).sum(-1)
+        return half_normal(log_t0, scale) + variability - ((log_a - 0.4).square() + odds.square()) / 2
+
+    def drifts(self, evidence: Tensor) -> Tensor:
+        return evidence - evidence.flip(-1)
+
+    def _log_ending(self, time: Tensor, share: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        a = parameters["a"]
+        density = log_passage(time, a * share, 0.0) + _log_unhindered(time / a.square(), share)
+        density = density + _log_drift_factor(time, a * share, drift, parameters["sv"])
+        return density.masked_fill(time <= SHORTEST, IMPOSSIBLE)
+
+    def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        return self._log_ending(decision_time(rt, parameters), _shares(drift, parameters), drift, parameters)
+
+    def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        own = (chosen(values, response) for values in (_shares(drift, parameters), drift))
+        return self._log_ending(decision_time(rt, parameters), next(own), next(own), parameters)[..., 0]
+
+    def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        a = parameters["a"]
+        time = decision_time(rt, parameters)
+        begun, time = time > SHORTEST, time / a.square()
+        scaled = _shares(drift, parameters), drift * a, parameters["sv"] * a
+        early = _only(begun & (time < _LONG), _early_survival, time.clamp_max(_LONG), *scaled)
+        late = _only(time >= _LONG, _late_survival, time.clamp_min(_LONG), *scaled)
+        return (early + late).clamp_max(0) - _DECAY * rt
+
+    def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
+        return earliest_passage(parameters["a"] * _shares(drift, parameters), drift.abs() + 4 * parameters["sv"])
+
+    def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Exact: draw the boundary, and then paths to it alone until one has not touched the other."""
+        a, z, t0, sv = (parameters[name].expand(len(drift), 1)[:, 0] for name in ("a", "z", "t0", "sv"))
+        pull = a * (drift[:, 1] + sv * torch.empty_like(drift[:, 1]).normal_(generator=generator))
+        up, speed = pull > 0, pull.abs().clamp_min(1e-12)
+        follows = torch.expm1(-2 * speed * torch.where(up, z, 1 - z)) / torch.expm1(-2 * speed)
+        second = (torch.empty_like(pull).uniform_(generator=generator) < follows) == up
+        share, time, waiting = torch.where(second, 1 - z, z), torch.empty_like(pull), torch.arange(len(pull))
+        while len(waiting):
+            own = share[waiting]
+            time[waiting] = drawn = draw_passage(own, speed[waiting], generator).clamp_max(1e6)
+            waiting = waiting[torch.empty_like(own).uniform_(generator=generator).log_() > _log_unhindered(drawn, own)]
+        return t0 + a.square() * time, second.long()
+
+
+def _only(needed: Tensor, series: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
+    """A series (...) where it is `needed` (..., 1), and else 0. A CPU skips the rest; a CUDA graph cannot."""
+    if needed.is_cuda:
+        return torch.where(needed[..., 0], series(*arguments), 0)
+    shape = np.broadcast_shapes(*(values.shape[:-1] for values in arguments))
+    rows, zeros = needed[..., 0].expand(shape), arguments[0].new_zeros(shape)
+    if not rows.any():
+        return zeros
+    return zeros.masked_scatter(rows, series(*(values.expand(*shape, -1)[rows] for values in arguments)))
+
+
+def _early_survival(time: Tensor, share: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
+    """The mass between the boundaries, from the start's copies less its reflections. Here a = 1."""
+    z, drift = share[..., :1], drift[..., 1:]
+    reach = (time * (1 + sv.square() * time)).sqrt()
+
+    def total(sources: Tensor) -> Tensor:
+        shift = sources - z
+        centre = sources + (drift + shift * sv.square()) * time
+        inside = log_mass_between(-centre / reach, (1 - centre) / reach)
+        return (shift * drift + (shift * sv).square() / 2 + inside).logsumexp(-1)
+
+    return log_difference(total(2 * _integers(-2, 2, time) + z), total(2 * _integers(-2, 3, time) - z))
+
+
+def _late_survival(time: Tensor, share: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
+    """The mass that will still leave by each boundary (..., 2), from the first two modes. Here a = 1."""
+    spread, wave = 1 + sv.square() * time, math.pi * _integers(1, 2, time)
+    nodes, weights = _quadrature(time.device)
+    drifts = ((drift + share * sv.square()) / spread)[..., None] + (sv / spread.sqrt())[..., None] * nodes
+    lasting = (drifts.square()[..., None, :] + wave.square()[:, None]).reciprocal() @ weights
+    decays = ((math.pi**2 - wave.square()) / 2 * time[..., None]).clamp_min(-300).exp()
+    modes = (2 * wave * (wave * share[..., None]).sin() * decays * lasting).sum(-1).log()
+    return (modes - math.pi**2 / 2 * time + _log_drift_factor(time, share, drift, sv)).logsumexp(-1)
+
+
+@cache
+def _quadrature(device: torch.device) -> tuple[Tensor, Tensor]:
+    """Gauss-Hermite nodes and weights. They are kept, since a CUDA graph cannot copy them from the host."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(16)
+    return torch.tensor(nodes, device=device), torch.tensor(weights / weights.sum(), device=device)

@@ -1,0 +1,47 @@
+"""What all races share: one independent accumulator per response, of which the first to finish wins."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from pixeldrift.decision.base import IMPOSSIBLE, SHORTEST, Parameters, TimedModel, chosen, decision_time, won
+from pixeldrift.decision.overlap import overlapped
+
+
+class Race(TimedModel):
+    """A race is defined by one accumulator. Each argument of those methods broadcasts against the drifts."""
+
+    @abstractmethod
+    def log_finishing(self, time: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        """Log density of each accumulator's finishing at a decision time."""
+
+    @abstractmethod
+    def log_unfinished(self, time: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        """Log probability that it has not finished by then."""
+
+    @abstractmethod
+    def finishing_times(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> Tensor:
+        """Draw each accumulator's decision time, which may be infinite."""
+
+    def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        time = decision_time(rt, parameters)
+        unfinished = self.log_unfinished(time, drift, parameters)
+        density = self.log_finishing(time, drift, parameters) + unfinished.sum(-1, keepdim=True) - unfinished
+        return density.masked_fill(time <= SHORTEST, IMPOSSIBLE)
+
+    def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        time = decision_time(rt, parameters)
+        own, taken = {name: chosen(values, response) for name, values in parameters.items()}, chosen(time, response)
+        winner, losers = overlapped(
+            lambda: self.log_finishing(taken, chosen(drift, response), own)[..., 0],
+            lambda: self.log_unfinished(time, drift, parameters).masked_fill(won(response, drift), 0).sum(-1),
+        )
+        return (winner + losers).masked_fill(taken[..., 0] <= SHORTEST, IMPOSSIBLE)
+
+    def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        return self.log_unfinished(decision_time(rt, parameters), drift, parameters).sum(-1)
+
+    def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        rt, response = (self.finishing_times(drift, parameters, generator) + parameters["t0"]).min(-1)
+        return rt, response
