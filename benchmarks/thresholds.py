@@ -1,4 +1,4 @@
-"""How often the threshold's and the slope's 90% intervals cover the truth, on simulated observers.
+"""How often the threshold's and the slope's 90% intervals cover the truth, and where staircases settle.
 
 python benchmarks/thresholds.py [--curves 1000]
 """
@@ -91,6 +91,14 @@ def main() -> None:
             Counts(PAPER, rng.binomial(70, accuracy, len(PAPER)).astype(float), total) for _ in range(options.curves)
         ]
         print(f"Flat at {accuracy:.0%}: {fit_curves(data, Model())['threshold'].notna().mean():.1%} get a threshold")
+    for staircase in (Staircase(), Staircase(2, 0.5**0.5), Staircase(3, 0.5 ** (1 / 3)), Staircase(1, 0.75)):
+        stair, outcomes = staircase.begin(options.curves), []
+        for _ in range(1000):
+            outcomes.append(
+                rng.random(options.curves) < SIGMOIDS["weibull"].probability(stair.level, 0.15, 2, 0.02, 0.5)
+            )
+            stair = staircase.after(stair, outcomes[-1])
+        print(f"{staircase.down}-down for {staircase.converges_to:.1%} settles at {np.mean(outcomes[200:]):.1%}")
 
 
 if __name__ == "__main__":

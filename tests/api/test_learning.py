@@ -1,5 +1,7 @@
 import inspect
+import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -117,6 +119,12 @@ def test_simulated_trials_go_into_the_analyses_as_they_are(tmp_path):
     assert fit.tables["verdicts"].loc[0, ["rule", "with_feedback"]].tolist() == ["gain", 600]
     assert analysis.simulated
     assert fit.simulated
+
+
+def test_the_example_finds_the_rule_that_it_simulated():
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "training_study.py"))
+    assert names["rules"].tables["verdicts"]["rule"].tolist() == ["gain"]
+    assert (names["analysis"].tables["changes"].query("measure == 'criterion'")["p"] < 0.05).all()
 
 
 def test_a_seed_gives_one_result_whatever_else_is_simulated():

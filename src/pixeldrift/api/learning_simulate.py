@@ -68,7 +68,7 @@ def learning_simulate(
     if protocol not in PROTOCOLS:
         raise InputError(f"--protocol '{protocol}' is not one of {listing(PROTOCOLS)}.")
     real = protocol == "real"
-    if training_trials is not None if real else pretest_teaches:
+    if (real and training_trials is not None) or (pretest_teaches and not real):
         raise InputError("--training-trials goes only with --protocol paper, and --pretest-teaches only with real.")
     tuning = Tuning(neurons, share, steepness, midpoint, jitter)
     length = Settings.training_trials if training_trials is None else training_trials

@@ -77,8 +77,8 @@ def psychometric(
     with Progress(quiet).task("Fitting", count) as advance:
         groups, fits, counts = fit_groups(keys, data.level, data.yes, data.total, model, advance)
     results = _results(data, model, groups, fits, counts)
-    people = data.choices.people[data.choices.rows]
-    if len(keys.assign(**{"\0": people}).drop_duplicates()) > count:
+    people = pd.Series(data.choices.people[data.choices.rows])
+    if len(pd.concat([keys, people], axis=1).drop_duplicates()) > count:
         results.add_notice(
             f"Several people are pooled in a curve. For one each, add --by {choices.column('participant')}."
         )

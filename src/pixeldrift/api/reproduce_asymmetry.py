@@ -45,7 +45,8 @@ def reproduce_asymmetry(*, out: Place | None = None, seeds: int = 1000, seed: in
     fewer, runs, progress = -(-seeds // 5), {}, Progress(quiet)
     with progress.task("Simulating", len(claims.RUNS) + sum(map(len, claims.CONSTANTS.values()))) as advance:
         for number, (name, run) in enumerate(claims.RUNS.items()):
-            runs[name] = claims.run(*run, seeds if number < 2 else fewer, np.random.default_rng([seed, number]))
+            count = seeds if name in ("asymmetric", "symmetric") else fewer
+            runs[name] = claims.run(*run, count, np.random.default_rng([seed, number]))
             advance(1)
         sensitivity = claims.sensitivity(fewer, seed, advance)
 

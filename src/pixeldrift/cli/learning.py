@@ -12,7 +12,7 @@ from pixeldrift.cli.options import Quiet, ResultsFolder, TrialsFile, reads_trial
 learning = typer.Typer(no_args_is_help=True, help="Measure bias and learning, and simulate or fit learning rules.")
 app.add_typer(learning, name="learning")
 
-reads_choices = reads_trials("images", "task", "rt", "image", "distractor", "rt_unit", "rt_range", "max_trials")
+_NOT_ABOUT_CHOICES = ("images", "task", "rt", "image", "distractor", "rt_unit", "rt_range", "max_trials")
 
 
 def _option(metavar: str, text: str, panel: str | None = None) -> Any:
@@ -50,7 +50,7 @@ def _call(function: str, options: dict[str, Any], table: str = "", *columns: str
 
 
 @app.command()
-@reads_choices
+@reads_trials(*_NOT_ABOUT_CHOICES, "correct")
 def psychometric(
     trials: TrialsFile,
     out: ResultsFolder,
@@ -58,6 +58,7 @@ def psychometric(
         str | None, _option("COLUMN", "The stimulus levels. By default 'strength', 'level' or 'coherence'.")
     ] = None,
     by: Annotated[list[str] | None, _option("COLUMN", "Fit a curve for each value. Repeat to cross columns.")] = None,
+    correct: Annotated[str | None, _option("COLUMN", "The column of 1 and 0 or of counts, if not 'correct'.")] = None,
     total: Annotated[
         str | None, _option("COLUMN", "Rows are counts: this many trials, --correct of them right.")
     ] = None,
@@ -87,7 +88,7 @@ def psychometric(
 
 
 @learning.command()
-@reads_choices
+@reads_trials(*_NOT_ABOUT_CHOICES)
 def analyze(
     trials: TrialsFile,
     out: ResultsFolder,
@@ -107,7 +108,7 @@ def analyze(
 
 
 @learning.command()
-@reads_choices
+@reads_trials(*_NOT_ABOUT_CHOICES)
 def fit(
     trials: TrialsFile,
     out: ResultsFolder,

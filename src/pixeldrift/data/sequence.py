@@ -12,17 +12,17 @@ from pixeldrift.errors import InputError
 def had_feedback(signed: SignedTrials, column: str | None) -> pd.Series:
     """For each row of `signed.frame`, whether the person learned which response was correct."""
     choices, frame = signed.choices, signed.frame
-    scored = frame["side"] != 0
+    scored: pd.Series = frame["side"] != 0
     if column is None:
         return scored
     fix = "Use 1 for a trial with feedback and 0 for one without."
     flags = choices.flags(column, fix)
     told, correct = flags[choices.rows], frame["choice"] == (frame["side"] > 0)
-    filled = scored & ~np.isnan(told)
+    filled: pd.Series = scored & ~np.isnan(told)
     if (told == correct)[filled].all() and (told[filled] == 0).any():
         return filled  # the column holds what the feedback said, so its zeros are errors that were pointed out
     choices.columns.refuse(column, choices.rows & np.isnan(flags), "is empty", fix)
-    return scored & (told == 1)
+    return scored.mask(told != 1, False)
 
 
 def in_order(signed: SignedTrials, order: Sequence[str]) -> pd.DataFrame:
