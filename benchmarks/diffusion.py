@@ -2,7 +2,7 @@
 
 python benchmarks/diffusion.py DATA_FOLDER [--variability]
 
-Both fit the training and validation trials, with a drift that is linear in coherence, a start bias, t0 and lapses.
+Both fit all trials, with a drift that is linear in coherence, a start bias, t0 and lapses.
 PyDDM has no drift variability, so its model is ddm-simple. --variability also gives it ddm's, by averaging five drifts.
 Our time is the whole command's; PyDDM's is its optimiser's alone, at its default grid. Each fit is then scored
 by one exact likelihood, and by PyDDM's own.
@@ -126,10 +126,7 @@ if __name__ == "__main__":
             )
         trials = cohort.trials.assign(side=cohort.trials["target"].map({"right": 1, "left": -1}).fillna(0))
     window = next(iter(cohort.record["data"]["rt_windows"].values()))
-    fitted, test = (
-        dict(list(trials[trials["split"].isin(splits)].groupby("participant")))
-        for splits in (["train", "validation"], ["test"])
-    )
+    fitted = dict(list(trials.query("split != 'excluded'").groupby("participant")))
     methods = [("differential_evolution", False), ("simplex", False)] + [
         ("differential_evolution", True)
     ] * options.variability
@@ -148,9 +145,8 @@ if __name__ == "__main__":
             "times our ddm's": seconds / fits["pixeldrift ddm"][0],
             "fitted": sum(exact(values[person], fitted[person], window) for person in values),
             "fitted, by PyDDM": sum(by_pyddm(values[person], fitted[person], window[1]) for person in values),
-            "test": sum(exact(values[person], test[person], window) for person in values),
         }
         for name, (seconds, used, values) in fits.items()
     }
-    print(f"{sum(map(len, fitted.values())):,} fitted and {sum(map(len, test.values())):,} test trials:")
+    print(f"Total log-likelihoods of {sum(map(len, fitted.values())):,} trials:")
     print(pd.DataFrame(rows).T.round(1).to_string())

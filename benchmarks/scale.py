@@ -44,7 +44,7 @@ def squeeze(picture: Image.Image) -> np.ndarray:
 
 def store(*arguments: object, **reading: str) -> ImageStore:
     stimuli = pxd.read_trials(*arguments, **reading).stimuli
-    return ImageStore(stimuli, Canvas(128, stimuli.extent, "gray"))
+    return ImageStore.of(stimuli, Canvas(128, stimuli.extent, "gray"))
 
 
 def time_images(folder: Path) -> None:

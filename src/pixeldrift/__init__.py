@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pixeldrift.api.loading import load, predict, simulate
     from pixeldrift.api.psychometrics import psychometric
     from pixeldrift.api.reading import read_trials
+    from pixeldrift.api.recovering import recover
     from pixeldrift.api.reproduce_asymmetry import reproduce_asymmetry
     from pixeldrift.api.run import Activations, Run
     from pixeldrift.api.training import learning_analyze
@@ -58,6 +59,7 @@ __all__ = [
     "predict",
     "psychometric",
     "read_trials",
+    "recover",
     "reproduce_asymmetry",
     "reproduce_vam",
     "selectivity",
@@ -86,6 +88,7 @@ _HOMES = {
     **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.geometry"),
     **dict.fromkeys(["mutual_information", "selectivity"], "analysis.units"),
     "compare": "api.comparing",
+    "recover": "api.recovering",
     "Cohort": "api.cohort",
     **dict.fromkeys(["Activations", "Run"], "api.run"),
     **dict.fromkeys(["load", "predict", "simulate"], "api.loading"),

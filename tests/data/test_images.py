@@ -17,7 +17,7 @@ def table(count, **columns):
 def seen(trials, size=32, background="gray"):
     """What the encoder gets on each row."""
     stimuli = trials.stimuli
-    return store.ImageStore(stimuli, Canvas(size, stimuli.extent, background)).take(stimuli.index)
+    return store.ImageStore.of(stimuli, Canvas(size, stimuli.extent, background)).take(stimuli.index)
 
 
 def from_files(folder, pictures, **saving):
@@ -88,9 +88,9 @@ def test_arrays_of_every_kind_give_the_same_pixels():
 
 def test_images_on_disk_equal_those_in_memory(monkeypatch):
     trials = read_trials(table(700), np.random.default_rng(0).integers(256, size=(700, 8, 8, 3), dtype=np.uint8))
-    held = store.ImageStore(trials.stimuli, Canvas(8, 8, "gray"))
+    held = store.ImageStore.of(trials.stimuli, Canvas(8, 8, "gray"))
     monkeypatch.setattr(store, "MEMORY_LIMIT", 1000)
-    streamed = store.ImageStore(trials.stimuli, Canvas(8, 8, "gray"))
+    streamed = store.ImageStore.of(trials.stimuli, Canvas(8, 8, "gray"))
     order = np.array([699, 0, 128, 128, 513])
     assert streamed.pixels is None
     assert (streamed.take(order) == held.take(order)).all()

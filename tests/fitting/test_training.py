@@ -48,7 +48,7 @@ def setting_up(trials, device=CPU, **options):
     torch.manual_seed(0)
     model = new_model(spec, settings, training)
     model.place(device)
-    feed = Feed(ImageStore(trials.stimuli, spec.canvas), device)
+    feed = Feed(ImageStore.of(trials.stimuli, spec.canvas), device)
     return model, feed, training.to(device), choose_recipe(settings, len(feed.store))
 
 

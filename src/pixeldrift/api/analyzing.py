@@ -19,6 +19,7 @@ from pixeldrift.api.subjects import Subject, list_runs, read_covariates, read_su
 from pixeldrift.data.options import as_tuple
 from pixeldrift.data.trials import UNNAMED
 from pixeldrift.errors import InputError, listing
+from pixeldrift.fitting.settings import POPULATION
 from pixeldrift.fitting.workers import Failure, Job, run_jobs
 from pixeldrift.progress import Progress
 from pixeldrift.report.analysis_page import Analysis, fill_page
@@ -173,7 +174,7 @@ def _people(runs: Sequence[Run], subjects: Sequence[Subject], exclude: Sequence[
 
 
 def _parameters(run: Run, subject: Subject) -> pd.DataFrame:
-    table = run._parameters.astype({"estimate": float})
+    table = run._parameters[run._parameters["participant"] != POPULATION].astype({"estimate": float})
     return (
         table.assign(participant=subject.people[0])
         if UNNAMED in run._spec.windows and len(subject.people) == 1

@@ -4,6 +4,7 @@ from pixeldrift.api.fitting_run import fit_trials
 from pixeldrift.api.reading import Place, read_trials
 from pixeldrift.api.run import Run
 from pixeldrift.fitting.devices import choose_device
+from pixeldrift.fitting.routes import Given
 from pixeldrift.fitting.settings import Settings
 from pixeldrift.progress import Progress
 from pixeldrift.stimuli.lim_player import Player
@@ -18,8 +19,8 @@ def demo(out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = Fa
     truth = {"b": player.b, "A": player.A, "t0": player.t0}
     progress.say("Fitting a simulated Lost in Migration player. These are not a real person's trials.")
     trials = read_trials(player.play(TRIALS, seed=0), task="lim")
-    settings = Settings(augment=True, epochs=EPOCHS)
-    run = fit_trials(trials, settings, None, out, overwrite, truth, choose_device(device), progress)
+    settings = Settings(augment=True, epochs=EPOCHS, training="scratch")
+    run = fit_trials(trials, settings, Given(), out, overwrite, truth, choose_device(device), progress)
     for name, value in truth.items():
         estimate, lower, upper = run.parameters.set_index("parameter").loc[name, ["estimate", "lower", "upper"]]
         progress.say(

@@ -1,6 +1,8 @@
 """`fit`: from a table to a run."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Unpack
 
 from torch import nn
@@ -8,13 +10,18 @@ from torch import nn
 from pixeldrift.api.cohort import Cohort
 from pixeldrift.api.fitting_cohort import fit_cohort
 from pixeldrift.api.fitting_run import fit_trials
+from pixeldrift.api.loading import opened
 from pixeldrift.api.reading import Images, Place, Table, read_trials
 from pixeldrift.api.run import Run
+from pixeldrift.data.fresh import UserDraw, on_canvas
 from pixeldrift.data.options import Reading, as_tuple
+from pixeldrift.data.pictures import Canvas
 from pixeldrift.data.trials import Trials
 from pixeldrift.encoders import BUILT_IN
+from pixeldrift.encoders.backbone import PREFIX, native_size
 from pixeldrift.errors import InputError
 from pixeldrift.fitting.devices import choose_device
+from pixeldrift.fitting.routes import Given
 from pixeldrift.fitting.settings import CUSTOM, Settings, check_choice
 from pixeldrift.progress import Progress
 
@@ -23,13 +30,15 @@ def fit(
     trials: Trials | Table,
     images: Images | None = None,
     *,
-    encoder: str | nn.Module = "compact",
+    encoder: str | nn.Module | Run | Path = "compact",
+    training: str = "auto",
+    draw: UserDraw | None = None,
     decision: str = "lba",
     recipe: str = "fast",
     from_image: str | Sequence[str] = "drift",
     vary: str | Sequence[str] = (),
     pooling: str = "shared",
-    image_size: int = 128,
+    image_size: int | None = None,
     background: str = "gray",
     augment: bool | None = None,
     pretrained: bool = True,
@@ -46,8 +55,14 @@ def fit(
 
     Args:
         trials: The result of `read_trials`, or a table to read with `images` and `reading`.
-        encoder: "compact", "paper", "none" (drifts from `vary` alone), or a torch module that turns
-            (N, 3, image_size, image_size) RGB images in 0..1 into features. A copy of the module is trained.
+        encoder: "compact", "paper", "timm:NAME", "none" (drifts from `vary` alone), an earlier run or its folder,
+            whose encoder is used again, or a torch module that turns (N, 3, image_size, image_size) RGB images
+            in 0..1 into features. A copy of the module is trained.
+        training: "scratch" trains the encoder on behaviour. "frozen" pre-trains it on the stimuli's labels, unless
+            it is trained already, and fits only a readout to behaviour. "fine-tuned" then trains it on behaviour
+            too. "auto" chooses from the number of images.
+        draw: For pre-training: `draw(count, random)` returns `count` new images, as for `images`, and a table of
+            their `target` and perhaps `flanker`. `random` is a NumPy generator.
         decision: "lba", "lba-truncated" (rates are always positive), "ddm" (diffusion, for two responses),
             "ddm-simple" (with no drift variability),
             "rdm" (racing diffusion), "dual-route" (that race with impulses) or "choice" (no RTs).
@@ -56,10 +71,10 @@ def fit(
         vary: Condition terms, such as "drift=cue:contrast", "caution=instruction", "t0=cat(day)" or "bias=1".
         pooling: "shared" gives a `Run`, in which people share the encoder and are partially pooled.
             "none" gives a `Cohort`, with a model of their own for each person.
-        image_size: The side, in pixels, of the square that the encoder sees.
+        image_size: The side, in pixels, of the square that the encoder sees: 128, or a timm model's own.
         background: The colour behind transparent pixels and around smaller images.
         augment: Whether to shift and warp training images. By default only a built-in task's are.
-        pretrained: Whether the paper's encoder starts from two layers of VGG-16.
+        pretrained: Whether to download weights: a timm model's, or two layers of VGG-16 for the paper's encoder.
         epochs: The length of training, instead of the recipe's.
         seed: The same seed gives the same result on a CPU. It does not change the splits.
         device: "auto", "cpu", "cuda" or "mps".
@@ -75,14 +90,34 @@ def fit(
         trials = read_trials(trials, images, **reading)
     elif images is not None or reading:
         raise InputError("These trials are already read. Pass images and reading options to read_trials instead.")
-    if not isinstance(encoder, nn.Module):
-        check_choice("encoder", encoder, [*BUILT_IN, "none"])
-    name, module = (CUSTOM, encoder) if isinstance(encoder, nn.Module) else (encoder, None)
+    name, module, canvas = _choose_encoder(encoder)
+    if canvas and image_size not in (None, canvas.size):
+        raise InputError(f"The earlier run's encoder sees {canvas.size} pixels. Leave --image-size out.")
+    if image_size is None:
+        image_size = (
+            canvas.size if canvas else native_size(name.removeprefix(PREFIX)) if name.startswith(PREFIX) else 128
+        )
     augment = bool(trials.options.task) if augment is None else augment
     seen = tuple(sorted(part.strip() for entry in as_tuple(from_image) for part in entry.split(",")))
     settings = Settings(
-        name, decision, recipe, as_tuple(vary), seed, image_size, background, augment, pretrained, epochs, seen
-    )
+        name, decision, recipe, as_tuple(vary), seed, image_size, canvas.background if canvas else background,
+        augment, pretrained, epochs, seen, training, canvas,
+    )  # fmt: skip
+    given = Given(module, None if draw is None else partial(on_canvas, draw))
     if pooling == "none":
-        return fit_cohort(trials, settings, module, out, overwrite, {}, scheduler, device, Progress(quiet))
-    return fit_trials(trials, settings, module, out, overwrite, None, choose_device(device), Progress(quiet))
+        return fit_cohort(trials, settings, given, out, overwrite, {}, scheduler, device, Progress(quiet))
+    return fit_trials(trials, settings, given, out, overwrite, None, choose_device(device), Progress(quiet))
+
+
+def _choose_encoder(encoder: str | nn.Module | Run | Path) -> tuple[str, nn.Module | None, Canvas | None]:
+    """Its name, the module if it exists already, and the canvas of the run that it comes from."""
+    if isinstance(encoder, nn.Module):
+        return CUSTOM, encoder, None
+    if isinstance(encoder, str) and (encoder in (*BUILT_IN, "none") or encoder.startswith(PREFIX)):
+        return encoder, None, None
+    if isinstance(encoder, str | Path) and not Path(encoder).is_dir():
+        raise InputError(f"--encoder '{encoder}' is not 'compact', 'paper', 'none', timm:NAME or a run's folder.")
+    run = opened(encoder)
+    if not isinstance(run, Run) or run._model.network is None:
+        raise InputError("--encoder needs one run that has an encoder. In a cohort, name one person's folder.")
+    return run._spec.encoder, run._model.network.encoder, run._spec.canvas

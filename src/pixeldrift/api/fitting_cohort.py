@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 import torch
-from torch import nn
+from scipy import stats
 
 from pixeldrift.api.cohort import Cohort, Scratch
 from pixeldrift.api.fitted import gather
@@ -21,7 +21,8 @@ from pixeldrift.fitting import cohort_folder, folder
 from pixeldrift.fitting.checkpoint import fingerprint
 from pixeldrift.fitting.devices import choose_device
 from pixeldrift.fitting.diagnostics import Verdict, check_cohort
-from pixeldrift.fitting.settings import Settings, Spec
+from pixeldrift.fitting.routes import Given
+from pixeldrift.fitting.settings import CUSTOM, POPULATION, Settings, Spec
 from pixeldrift.fitting.workers import Failure, Job, run_jobs
 from pixeldrift.progress import Progress
 
@@ -29,7 +30,7 @@ from pixeldrift.progress import Progress
 def fit_cohort(
     trials: Trials,
     settings: Settings,
-    encoder: nn.Module | None,
+    given: Given,
     out: Place | None,
     overwrite: bool,
     truths: Mapping[str, Mapping[str, float]],
@@ -45,7 +46,7 @@ def fit_cohort(
     path = scratch.path if scratch else Path(str(out))
     people = trials.people()
     parts = {person: trials.part(rows) for person, rows in people.items()}
-    prints = {person: fingerprint(part, settings, encoder) for person, part in parts.items()}
+    prints = {person: fingerprint(part, settings, given.encoder) for person, part in parts.items()}
     places = {person: path.resolve() / name for person, name in cohort_folder.folder_names(trials.windows).items()}
     with cohort_folder.claim(path) as earlier:
         found = {person: _fingerprint_at(places[person]) for person in parts if (places[person] / "run.json").exists()}
@@ -57,7 +58,7 @@ def fit_cohort(
                 "Choose another --out, or pass --overwrite."
             )
         jobs: dict[str, Job[str]] = {
-            person: partial(_fit_person, part, settings, encoder, places[person], truths.get(person))
+            person: partial(_fit_person, part, settings, given, places[person], truths.get(person))
             for person, part in parts.items()
             if found.get(person) != prints[person]
         }
@@ -83,7 +84,7 @@ def fit_cohort(
         failures |= {person: "Has no usable trials." for person in shown if person not in parts}
         record["failures"] = {person: failures[person] for person in sorted(failures)}
         _finish(path, record, trials, {person: places[person] for person in parts if person not in failures})
-    cohort = Cohort._open(path, encoder)
+    cohort = Cohort._open(path, given.encoder if settings.encoder == CUSTOM else None)
     cohort._source, cohort._scratch, cohort.path = trials, scratch, None if scratch else path
     progress.say(str(cohort.verdict))
     return cohort
@@ -99,7 +100,7 @@ def _fingerprint_at(place: Path) -> str | None:
 def _fit_person(
     trials: Trials,
     settings: Settings,
-    encoder: nn.Module | None,
+    given: Given,
     place: Path,
     truth: Mapping[str, float] | None,
     device: torch.device,
@@ -107,8 +108,10 @@ def _fit_person(
 ) -> str:
     if not place.with_name(cohort_folder.RECORD).is_file():
         raise InputError(f"{place.parent}: cannot be seen from the worker. Put --out on a shared file system.")
-    if _fingerprint_at(place) != fingerprint(trials, settings, encoder):  # a worker may die just after it has saved
-        fit_trials(trials, settings, encoder, place, True, truth, device, progress)
+    if _fingerprint_at(place) != fingerprint(
+        trials, settings, given.encoder
+    ):  # a worker may die just after it has saved
+        fit_trials(trials, settings, given, place, True, truth, device, progress)
     return str(folder.read_record(place)["diagnostics"]["verdict"])
 
 
@@ -124,7 +127,18 @@ def _finish(path: Path, record: dict[str, Any], trials: Trials, places: Mapping[
     }
     record["diagnostics"] = {"status": verdict.status, "checks": [asdict(check) for check in verdict.checks]}
     parameters = pd.concat([read_table(place / "parameters.csv") for place in places.values()], ignore_index=True)
+    parameters = pd.concat([parameters, _population(parameters, statuses)], ignore_index=True)
     added = [apart(read_table(place / "trials.csv"))[1].set_axis(rows[person]) for person, place in places.items()]
     page = cohort_page(record, runs, verdict, trials.describe(), parameters)
     cohort_folder.write_summary(path, parameters, beside(trials.columns.table, gather(trials, added)), page)
     cohort_folder.write_record(path, {**record, "finished": True})
+
+
+def _population(parameters: pd.DataFrame, statuses: Mapping[str, str]) -> pd.DataFrame:
+    """The mean of the independent estimates, less those of failed fits, with a 90% t interval."""
+    sound = parameters[parameters["participant"].map(statuses) != "failed"]
+    values = sound["estimate"].astype(float).groupby(sound["parameter"], sort=False).agg(["mean", "sem", "count"])
+    values = values[values["count"] > 1]
+    reach = values["sem"] * stats.t.ppf(0.95, values["count"] - 1)
+    table = pd.DataFrame({"estimate": values["mean"], "lower": values["mean"] - reach, "upper": values["mean"] + reach})
+    return table.astype(str).reset_index().assign(participant=POPULATION)

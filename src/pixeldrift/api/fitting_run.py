@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from pixeldrift.analysis.behaviour import summarise
 from pixeldrift.api.reading import Place
@@ -21,8 +20,8 @@ from pixeldrift.fitting import folder
 from pixeldrift.fitting.checkpoint import fingerprint
 from pixeldrift.fitting.devices import own_generators
 from pixeldrift.fitting.fitter import Fit, fit_model
-from pixeldrift.fitting.settings import Settings
-from pixeldrift.fitting.start import describe_start
+from pixeldrift.fitting.routes import Given
+from pixeldrift.fitting.settings import CUSTOM, Settings
 from pixeldrift.progress import Progress
 from pixeldrift.version import __version__
 
@@ -30,7 +29,7 @@ from pixeldrift.version import __version__
 def fit_trials(
     trials: Trials,
     settings: Settings,
-    encoder: nn.Module | None,
+    given: Given,
     out: Place | None,
     overwrite: bool,
     truth: Mapping[str, float] | None,
@@ -44,9 +43,9 @@ def fit_trials(
         stack.enter_context(own_generators(device))
         if out is not None:  # Matplotlib takes seconds to load, which can pass while the fit waits on other things
             threading.Thread(target=importlib.import_module, args=["pixeldrift.report.fit_page"]).start()
-        result = fit_model(trials, settings, encoder, device, work, progress)
+        result = fit_model(trials, settings, given, device, work, progress)
         record = _record(result, settings, device, time.perf_counter() - started, truth)
-        record["fingerprint"] = fingerprint(trials, settings, encoder)
+        record["fingerprint"] = fingerprint(trials, settings, given.encoder)
 
         def report() -> str:
             from pixeldrift.report.fit_page import fit_page
@@ -54,7 +53,14 @@ def fit_trials(
             return fit_page(result, record)
 
         table = beside(trials.columns.table, result.kept.prediction.columns(trials.frame))
-        run = Run(result.kept.prediction.model, record, result.parameters, table, report, encoder)
+        run = Run(
+            result.kept.prediction.model,
+            record,
+            result.parameters,
+            table,
+            report,
+            given.encoder if settings.encoder == CUSTOM else None,
+        )
         run._source = trials
         if out is not None and work is not None:
             run._write(Path(out), work)
@@ -82,7 +88,6 @@ def _record(
         "training": {
             "device": device.type,
             "seconds": round(seconds, 1),
-            "encoder_start": describe_start(settings) if spec.canvas else None,
             **result.kept.summary(),
         },
         "model": asdict(spec),

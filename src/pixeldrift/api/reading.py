@@ -46,6 +46,7 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         where: Conditions that rows must meet, such as "block=test" or "trial>10".
         response_map: Labels for keys: {"f": "left"}, {"sub-02": {"f": "right"}}, "f=left,j=right" or a CSV file.
         max_trials: Model only each person's first so many usable trials.
+        hold_out: "images" keeps all trials of an image in one split, so that test trials show new images.
         deadline: The time allowed for a response, in seconds. Omissions and later responses are then censored trials.
 
     Raises:
@@ -56,6 +57,10 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
     if options.task:
         options = lim.with_published_names(columns, options)
         options = replace(options, max_trials=options.max_trials or lim.MAX_TRIALS)
+    if options.hold_out == "images" and columns.find("split"):
+        raise InputError(
+            f"{columns.name}: has a 'split' column, so --hold-out has nothing to choose. Drop one of them."
+        )
     frame = understand(columns, options)
     kept = frame[frame["reason"] == ""]
     labels: tuple[str, ...] = ()

@@ -31,7 +31,7 @@ def read_for_run(
         stored, stimuli = _still_applicable(record["reading"], columns, spec), None
     fitted = columns.digest == record["data"]["sha256"]
     if not fitted and not isinstance(source, Trials):
-        stored["max_trials"] = None
+        stored["max_trials"] = stored["hold_out"] = None
     options = ReadOptions.parse({**stored, **given, "rt_range": None, "deadline": record["reading"].get("deadline")})
     if options.task:
         options = lim.with_published_names(columns, options)
@@ -50,7 +50,9 @@ def read_for_run(
                 f"{columns.name}: the run has no {column} {listing(sorted(unknown))}; it knows "
                 f"{listing(filter(None, known))}. Leave those rows out with --where, or fit them too."
             )
-    if spec.matched:
+    if spec.told and "distractor" in spec.named:
+        columns.require(options.distractor or "flanker", "This run is told each trial's distractor.")
+    if spec.matched or spec.told:
         columns.require(options.target or "target", "This run's drifts depend on which response is the target.")
     if not fitted and not columns.find("split"):
         frame["split"] = np.where(frame["reason"] == "", "new", "excluded")

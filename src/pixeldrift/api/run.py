@@ -25,7 +25,7 @@ from pixeldrift.fitting.activations import layer_activations
 from pixeldrift.fitting.devices import CPU, Feed, choose_device
 from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.prediction import Prediction
-from pixeldrift.fitting.settings import CUSTOM, Spec, check_choice
+from pixeldrift.fitting.settings import CUSTOM, Settings, Spec, check_choice
 from pixeldrift.fitting.tensors import tensors_of
 from pixeldrift.progress import Progress
 
@@ -140,6 +140,11 @@ class Run(Fitted):
         if self._source is not None and images is None:
             return replace(self._source, columns=Columns(self._source.columns.name, table))
         return read_for_run(self.record, self._spec, Columns(self.record["data"]["source"], table), images, {})
+
+    @property
+    def _settings(self) -> Settings:
+        stored = self.record["settings"]
+        return Settings(**{**stored, "reused": self._spec.canvas if stored["reused"] else None})
 
     @property
     def _spec(self) -> Spec:

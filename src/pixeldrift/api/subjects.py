@@ -99,7 +99,7 @@ def read_subjects(
             Subject(
                 people[0] if len(people) == 1 else f"{name} (shared)",
                 run._model,
-                Settings(**run.record["settings"]),
+                run._settings,
                 run._encoder,
                 run.record["training"]["start"],
                 run.record["diagnostics"]["split"],

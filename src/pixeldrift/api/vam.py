@@ -10,6 +10,7 @@ from pixeldrift.data.trials import Trials
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.errors import InputError
 from pixeldrift.fitting.devices import choose_device
+from pixeldrift.fitting.routes import Given
 from pixeldrift.fitting.settings import Settings, check_choice
 from pixeldrift.progress import Progress
 from pixeldrift.report.analysis_page import fill_page
@@ -63,7 +64,7 @@ def reproduce_vam(
     usual, count, length = _ON_GPU if kind == "cuda" else _ON_CPU
     check_choice("encoder", encoder or usual, BUILT_IN)
     settings, progress = (
-        Settings(encoder or usual, recipe=recipe, seed=seed, augment=True, epochs=epochs),
+        Settings(encoder or usual, recipe=recipe, seed=seed, augment=True, epochs=epochs, training="scratch"),
         Progress(quiet),
     )
     if data is None:
@@ -77,7 +78,7 @@ def reproduce_vam(
         progress.say(f"{simulated} Pass --data for the published data.")
     else:
         read, truths, simulated = _published(data, people, trials), {}, ""
-    cohort = fit_cohort(read, settings, None, Path(out) / "cohort", overwrite, truths, scheduler, device, progress)
+    cohort = fit_cohort(read, settings, Given(), Path(out) / "cohort", overwrite, truths, scheduler, device, progress)
     analysis = run_analysis([cohort], out, progress, control=True, seed=seed, device=device, scheduler=scheduler)
 
     results = Results(_COMMAND, "The visual accumulator model: a reproduction", simulated)

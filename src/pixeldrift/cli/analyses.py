@@ -7,7 +7,7 @@ import typer
 
 import pixeldrift as pxd
 from pixeldrift.cli.app import app, reproduce
-from pixeldrift.cli.options import Device, Epochs, Overwrite, Quiet, Recipe, ResultsFolder, Scheduler
+from pixeldrift.cli.options import Device, Epochs, Overwrite, Quiet, Recipe, ResultsFolder, RunFolder, Scheduler
 
 
 @app.command()
@@ -60,6 +60,25 @@ def compare(
     for table in [others, overall] if "se_people" in overall else [overall]:
         typer.echo(table.to_string(index=False, float_format="{:.4f}".format) + "\n")
     typer.echo("\n".join([results.summary, *results.notices, *([f"Report: {out / 'report.html'}"] if out else [])]))
+
+
+@app.command()
+def recover(
+    run: RunFolder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write. By default RUN/recovery.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="How many times to simulate and refit.")] = None,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The image folder, if it has moved.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the simulation.")] = 0,
+    device: Device = "auto",
+    quiet: Quiet = False,
+) -> None:
+    """Simulate from a fit on its own trials, refit, and compare the estimates with the truth."""
+    out = out or run / "recovery"
+    results = pxd.recover(**locals())
+    typer.echo(results.tables["recovery"].to_string(index=False, na_rep="", float_format="{:.3f}".format))
+    typer.echo("\n".join([results.summary, *results.notices, f"Report: {out / 'report.html'}"]))
 
 
 @reproduce.command()

@@ -50,8 +50,12 @@ def fit(
     trials: TrialsFile,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write.")],
     encoder: Annotated[
-        str, typer.Option(metavar="compact|paper|none", help="What turns an image into drifts.")
+        str, typer.Option(metavar="compact|paper|none|timm:NAME|RUN", help="What turns an image into drifts.")
     ] = "compact",
+    training: Annotated[
+        str,
+        typer.Option(metavar="auto|scratch|frozen|fine-tuned", help="How the encoder learns. auto goes by the data."),
+    ] = "auto",
     decision: Annotated[
         str,
         typer.Option(
@@ -77,13 +81,18 @@ def fit(
         float | None, typer.Option(metavar="SECONDS", help="The time allowed. Omissions then count as censored trials.")
     ] = None,
     image_size: Annotated[
-        int, typer.Option(metavar="PIXELS", help="The side of the square that the encoder sees.")
-    ] = 128,
+        int | None, typer.Option(metavar="PIXELS", help="The side of the encoder's square: 128, or a timm model's own.")
+    ] = None,
+    hold_out: Annotated[
+        str | None, typer.Option(metavar="trials|images", help="With images, test trials show only new images.")
+    ] = None,
     background: Annotated[str, typer.Option(metavar="COLOUR", help="Shows through and around images.")] = "gray",
     augment: Annotated[
         bool | None, typer.Option(help="Move training images at random. By default only a built-in task's.")
     ] = None,
-    pretrained: Annotated[bool, typer.Option(help="Start the paper's encoder from two VGG-16 layers.")] = True,
+    pretrained: Annotated[
+        bool, typer.Option(help="Download a timm model's weights, or the paper's VGG-16 layers.")
+    ] = True,
     epochs: Epochs = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the fit, but not the splits.")] = 0,
     device: Device = "auto",

@@ -4,7 +4,7 @@ import copy
 import hashlib
 from abc import ABC, abstractmethod
 from pathlib import Path, PurePosixPath
-from typing import Any, Self, final
+from typing import TYPE_CHECKING, Any, Self, final
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from pixeldrift.data.columns import Columns, Mask
 from pixeldrift.data.pictures import Canvas, array_picture, open_picture, opened
 from pixeldrift.errors import InputError
+
+if TYPE_CHECKING:
+    from pixeldrift.data.fresh import Draw
 
 MOST_IMAGES = 2_000_000
 
@@ -35,6 +38,11 @@ class Stimuli(ABC):
     extent: int
     hashes: dict[str, str]
     folder: Path | None = None
+
+    @property
+    def fresh(self) -> "Draw | None":
+        """What draws new stimuli like these, if anything can."""
+        return None
 
     def __init__(self, rows: Mask, keys: NDArray[Any]) -> None:
         """`keys` has one entry for each of `rows`, and is equal where the stimulus is the same."""
@@ -103,7 +111,7 @@ class ArrayImages(Stimuli):
     """An array of images: one per row, or as indexed by a column. Equal images count as one."""
 
     def __init__(self, images: Any, columns: Columns, column: str | None, shown: Mask, needed: Mask) -> None:
-        self._images = _checked(images)
+        self._images = checked_arrays(images)
         count = len(self._images)
         if column and not columns.parse(column)[1][shown].any():
             position = columns.numbers(column, shown)
@@ -133,7 +141,7 @@ class ArrayImages(Stimuli):
         return np.stack([canvas.place(array_picture(self._images[position])) for position in self._position[rows]])
 
 
-def _checked(images: Any) -> list[NDArray[Any]]:
+def checked_arrays(images: Any) -> list[NDArray[Any]]:
     arrays = [np.asarray(image) for image in images]
     for place, array in enumerate(arrays):
         if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] <= 4:

@@ -29,6 +29,7 @@ class Reading(TypedDict, total=False):
     response_map: str | Path | Sequence[str] | Mapping[Any, Any] | None
     max_trials: int | None
     deadline: float | None
+    hold_out: str | None
 
 
 @final
@@ -50,6 +51,7 @@ class ReadOptions:
     response_map: ResponseMap = field(default_factory=dict)
     max_trials: int | None = None
     deadline: float | None = None
+    hold_out: str | None = None
 
     @staticmethod
     def parse(reading: Mapping[str, Any]) -> "ReadOptions":
@@ -58,6 +60,8 @@ class ReadOptions:
             raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
         if given.get("rt_unit", "s") not in ("s", "ms"):
             raise InputError(f"--rt-unit must be 's' or 'ms', not '{given['rt_unit']}'.")
+        if given.get("hold_out", "trials") not in ("trials", "images"):
+            raise InputError(f"--hold-out must be 'trials' or 'images', not '{given['hold_out']}'.")
         if given.get("max_trials", 1) < 1:
             raise InputError("--max-trials must be 1 or more.")
         if "rt_range" in given:

@@ -25,3 +25,11 @@ def assign_splits(people: Labels) -> Labels:
         order = np.frombuffer(stream, "<u4").reshape(blocks, -1).argsort(axis=1, kind="stable")
         splits[places] = _BLOCK[order].ravel()[: len(places)]
     return splits
+
+
+def assign_whole(names: Labels) -> Labels:
+    """Split the distinct names 65/15/20, and give each row its name's split. No seed or order of rows changes it."""
+    codes, distinct = pd.factorize(names)
+    ranks = np.argsort([hashlib.sha256(name.encode()).hexdigest() for name in distinct]).argsort()
+    splits: Labels = _BLOCK[((ranks + 0.5) * len(_BLOCK) / len(ranks)).astype(int)][codes]
+    return splits

@@ -27,10 +27,19 @@ class ImageStore:
         pixels: All of the images, or None if they are on disk.
     """
 
-    def __init__(self, stimuli: Stimuli, canvas: Canvas, advance: Callable[[int], None] = lambda count: None) -> None:
-        self.shape = (len(stimuli), canvas.size, canvas.size, 3)
+    def __init__(self, pixels: NDArray[np.uint8]) -> None:
+        self.shape: tuple[int, ...] = pixels.shape
+        self.pixels: NDArray[np.uint8] | None = pixels
+
+    @staticmethod
+    def of(stimuli: Stimuli, canvas: Canvas, advance: Callable[[int], None] = lambda count: None) -> "ImageStore":
+        store = ImageStore(np.empty((0, canvas.size, canvas.size, 3), np.uint8))
+        store._fill(stimuli, canvas, advance)
+        return store
+
+    def _fill(self, stimuli: Stimuli, canvas: Canvas, advance: Callable[[int], None]) -> None:
+        self.shape, self.pixels = (len(stimuli), *self.shape[1:]), None
         self._image_bytes = 3 * canvas.size**2
-        self.pixels: NDArray[np.uint8] | None = None
         if len(stimuli) * self._image_bytes <= MEMORY_LIMIT:
             self.pixels = np.empty(self.shape, np.uint8)
         else:
@@ -67,5 +76,12 @@ class ImageStore:
 
     def count_merged(self, most: int = 2000) -> int:
         """How many of the first `most` images differ in their source but equal an earlier one here."""
-        images = self.take(np.arange(min(most, len(self))))
-        return len(images) - len({hashlib.sha256(image.data).digest() for image in images})
+        digests = self.digests(np.arange(min(most, len(self))))
+        return len(digests) - len(set(digests))
+
+    def digests(self, indices: NDArray[np.int64]) -> list[bytes]:
+        return [pixel_digest(self.take(index)[0]) for index in indices[:, None]]
+
+
+def pixel_digest(image: NDArray[np.uint8]) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(image).data).digest()

@@ -12,7 +12,7 @@ from pixeldrift.data.images import Stimuli
 from pixeldrift.data.options import ReadOptions
 from pixeldrift.data.responses import apply_response_map, rebuild_responses, stray_keys
 from pixeldrift.data.selection import matching
-from pixeldrift.data.splits import SPLITS, assign_splits
+from pixeldrift.data.splits import SPLITS, assign_splits, assign_whole
 from pixeldrift.data.windows import NO_WINDOW, ResponseTimes, Windows
 from pixeldrift.errors import InputError, counted, listing
 
@@ -63,6 +63,13 @@ class Trials:
         """The rows of each person who has an RT window."""
         rows = self.frame.groupby("participant").indices
         return {person: np.asarray(rows[person]) for person in self.windows if person in rows}
+
+    def share_of_new_images(self, split: str) -> float:
+        """The share of a split's trials whose image no training trial shows."""
+        rows = self.rows(split)
+        if self.stimuli is None or not len(rows):
+            return 0.0
+        return 1 - float(np.isin(self.stimuli.index[rows], self.stimuli.index[self.rows("train")]).mean())
 
     def exclusions(self) -> dict[str, int]:
         """How many rows are excluded, by reason."""
@@ -136,7 +143,7 @@ def understand(columns: Columns, options: ReadOptions) -> pd.DataFrame:
     if options.deadline and rt_column:
         omitted = selected & (people != "") & ((keys == "") | (rt > options.deadline))
         responses, rt = np.where(omitted, "", responses), np.where(omitted, np.nan, rt)
-    split = _splits(columns, people, answered | omitted)
+    split = _splits(columns, options, people, answered | omitted)
     has_responses = bool(options.correct or column_for(columns, options, "response"))  # a design has none
     for excluded, why in [
         ((keys == "") & has_responses & ~omitted, "omission"),
@@ -172,9 +179,13 @@ def _in_seconds(
     return rt / 1000 if unit == "ms" else rt
 
 
-def _splits(columns: Columns, people: Labels, rows: Mask) -> Labels:
-    drawn = assign_splits(people)
-    column = columns.find("split")
+def _splits(columns: Columns, options: ReadOptions, people: Labels, rows: Mask) -> Labels:
+    drawn, column = assign_splits(people), columns.find("split")
+    if options.hold_out == "images":
+        image = column_for(columns, options, "image") or columns.require(
+            "image", "--hold-out images goes by its names."
+        )
+        drawn = assign_whole(columns.labels(image))
     if column is None:
         return drawn
     given: Labels = pd.Series(columns.labels(column), dtype=object).str.lower().to_numpy(object)

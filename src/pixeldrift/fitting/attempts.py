@@ -7,7 +7,7 @@ from typing import Any, final
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pixeldrift.data.trials import Trials
 from pixeldrift.fitting.calibration import Calibration, calibrate
@@ -17,7 +17,7 @@ from pixeldrift.fitting.diagnostics import Check, Comparison, check_behaviour
 from pixeldrift.fitting.loop import History, train
 from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.prediction import Prediction
-from pixeldrift.fitting.recipes import Recipe, choose_recipe
+from pixeldrift.fitting.recipes import Recipe, choose_recipe, tuning_recipe
 from pixeldrift.fitting.settings import Settings, Spec
 from pixeldrift.fitting.settle import settle
 from pixeldrift.fitting.start import adapt_input, new_model
@@ -33,7 +33,12 @@ _NOTABLE = 0.05  # nats per trial
 class Attempt:
     """The best of `tries` at a fit, which began from the weights drawn for attempt `start`.
 
-    An encoder has a recipe and a history. Every fit but one by the paper's recipe ends in a calibration.
+    An encoder that was trained on behaviour has a recipe and a history. Every fit but one by the paper's recipe
+    ends in a calibration.
+
+    Attributes:
+        route, story: How the encoder was trained, in a word and in a few sentences.
+        left_out: A frozen encoder's evidence, with each fitted trial's as if it had been left out.
     """
 
     prediction: Prediction
@@ -42,11 +47,17 @@ class Attempt:
     calibration: Calibration | None
     start: int = 0
     tries: int = 1
+    route: str | None = None
+    story: str = ""
+    left_out: Tensor | None = None
+
+    def unbiased(self) -> Prediction:
+        return self.prediction if self.left_out is None else replace(self.prediction, evidence=self.left_out)
 
     def summary(self) -> dict[str, Any]:
         parts = {"recipe": self.recipe, "history": self.history, "calibration": self.calibration}
         summaries = {name: part and asdict(part) for name, part in parts.items()}
-        return {"attempts": self.tries, "start": self.start, **summaries}
+        return {"route": self.route, "story": self.story, "attempts": self.tries, "start": self.start, **summaries}
 
     def check_convergence(self) -> Check:
         name, history = "Converged", self.history
@@ -69,7 +80,7 @@ class Attempt:
 
 @final
 class Trainer:
-    """Fits the model that `spec` describes. `encoder` is a user's own."""
+    """Fits the model that `spec` describes. `encoder` replaces a new one, and with `tuning` is already trained."""
 
     def __init__(
         self,
@@ -79,9 +90,10 @@ class Trainer:
         encoder: nn.Module | None,
         device: torch.device,
         progress: Progress,
+        tuning: bool = False,
     ) -> None:
         self._trials, self._settings, self._spec, self._encoder = trials, settings, spec, encoder
-        self._device, self._progress = device, progress
+        self._device, self._progress, self._tuning = device, progress, tuning
         self._tensors = tensors_of(trials, spec)
         self.first_model = self._new_model(attempt=0)
 
@@ -104,11 +116,12 @@ class Trainer:
         """Train, and try again if the fit fails its checks on validation trials. Test trials play no part."""
         settings, training, validation = self._settings, self._on_device("train"), self._on_device("validation")
         recipe = choose_recipe(settings, len(training.image.unique()))
+        recipe = tuning_recipe(recipe, settings) if self._tuning else recipe
         floor = float(blind.within(self._trials.rows("validation")).log_lik().mean())
         name = fingerprint(self._trials, settings, self._encoder, self._device.type) if checkpoints else ""
         model, fresh, start = self.first_model, True, 0
         results: list[tuple[bool, float, Attempt]] = []
-        for number in range(_MOST_ATTEMPTS if recipe.adaptive and not settings.epochs else 1):
+        for number in range(_MOST_ATTEMPTS if recipe.adaptive and not (settings.epochs or self._tuning) else 1):
             if number:
                 # An encoder that has learned something trains on; one that has not starts afresh.
                 fresh = results[-1][1] < floor + _NOTABLE
@@ -119,7 +132,7 @@ class Trainer:
                     start = number
                 else:
                     model.load_state_dict(previous.state_dict())
-            if fresh and recipe.adaptive:
+            if fresh and recipe.adaptive and not self._tuning:
                 adapt_input(model, feed, training)
             checkpoint = Checkpoint(checkpoints and checkpoints / f"{name}-{number}.safetensors")
             history = train(

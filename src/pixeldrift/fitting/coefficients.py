@@ -25,6 +25,8 @@ _MODE = (0.0, 0.3, 1.0)
 _OFFSET = (0.0, 3.0, 0.5)  # added to an encoder's evidence
 _MATCH, _MISMATCH, _RESPONSE = (2.5, 3.0, 0.8), (0.5, 3.0, 0.8), (1.5, 3.0, 0.8)
 _EFFECT = (0.0, 1.5, 0.4)  # of a condition, or of one SD of a number
+_TARGET = (2.0, 3.0, 0.8)  # what being the target adds to a drift
+_RIDGE = [(1.0, 0.5, 0.3)] * 3  # on a frozen encoder's fitted outputs, which are already in units of drift
 _START = (0.0, 0.5, 0.2)  # a bias, or a condition's effect on a start
 _GAIN_SPREAD = 0.25  # of the logarithm
 
@@ -79,8 +81,10 @@ class Coefficients(nn.Module):
         groups = [
             [(0.0, np.inf, spread) for spread in self.decision.coordinates.values()],  # it has its own prior
             [_LAPSE] * len(rates),
-            ([_GAIN] + [_MODE] * spec.loadings)[: spec.loadings] * spec.channels,
-            ([_OFFSET] * len(self.roles) if spec.canvas else intercepts) * spec.intercept
+            [_TARGET, _EFFECT, _EFFECT, *_RIDGE] + [_START, _START, _START, *_RIDGE] * (spec.channels - 1)
+            if spec.frozen
+            else ([_GAIN] + [_MODE] * spec.loadings)[: spec.loadings] * spec.channels,
+            ([_OFFSET] * len(self.roles) if spec.canvas or spec.frozen else intercepts) * spec.intercept
             + [_EFFECT] * len(self.roles) * (self._columns[0] - spec.intercept),
             [_START] * self._columns[1] * len(self.decision.starts) * len(self.roles),
             [_START] * self._columns[2] * len(spec.labels),
@@ -133,7 +137,7 @@ class Coefficients(nn.Module):
             starts.append(functional.pad(centred, (0, len(self.decision.starts) - 1)))
         total = sum(drifts[1:], drifts[0])
         if self._columns[3]:
-            scalars = functional.pad(scalars, (0, 1)) + (effects[3] * columns[3]) @ self.routes
+            scalars = functional.pad(scalars, (0, 1)) + (effects[3] * columns[3]) @ self.routes.to(values.device)
             total = total * scalars[..., -1:].exp() if self._gained else total
         return Applied(scalars, total, sum(starts[1:], starts[0]) if starts else None)
 

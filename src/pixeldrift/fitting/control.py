@@ -18,6 +18,9 @@ from pixeldrift.fitting.start import adapt_input, new_model
 from pixeldrift.fitting.tensors import tensors_of
 from pixeldrift.progress import Progress
 
+_MOST_ROUNDS = 3
+_MASTERED = 0.1  # nats of cross-entropy on validation trials
+
 
 def train_control(
     trials: Trials,
@@ -30,6 +33,7 @@ def train_control(
     progress: Progress,
 ) -> Model:
     """The control of the fit that began from the weights of attempt `start`. One in `cache` is not trained again."""
+    spec = spec.trainable()
     targets = trials.frame["target"].to_numpy(object)
     rows = [rows[targets[rows] != ""] for rows in (trials.rows("train"), trials.rows("validation"))]
     if not all(map(len, rows)):
@@ -50,9 +54,12 @@ def train_control(
         if recipe.adaptive:
             adapt_input(model, feed, training)
         floor = -math.log(len(spec.labels))
-        train(
-            model, feed, training, validation, recipe,
-            seed=[settings.seed, start], floor=floor, checkpoint=Checkpoint(None), progress=progress,
-        )  # fmt: skip
+        for number in range(_MOST_ROUNDS):  # a network can spend a whole one seeing only the distractor
+            history = train(
+                model, feed, training, validation, recipe,
+                seed=[settings.seed, start + number], floor=floor, checkpoint=Checkpoint(None), progress=progress,
+            )  # fmt: skip
+            if history.validation[history.best()] > -_MASTERED:
+                break
     kept.save({}, model=model.weights())
     return model

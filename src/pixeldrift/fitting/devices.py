@@ -64,7 +64,7 @@ class Feed:
         if stimuli is None or canvas is None:
             return None
         with progress.task("Reading images", len(stimuli)) as advance:
-            return Feed(ImageStore(stimuli, canvas, advance), device, resident)
+            return Feed(ImageStore.of(stimuli, canvas, advance), device, resident)
 
     def stage(self, indices: NDArray[np.int64]) -> Tensor:
         """Put indices where `take` needs them, in one transfer for many batches."""

@@ -17,6 +17,8 @@ from pixeldrift.fitting.prediction import Prediction
 Status = Literal["ok", "caution", "failed"]
 
 _SIMULATED_TRIALS = 100_000
+_MANY_IMAGES = 20
+_NEGLIGIBLE, _NOTABLY_WORSE = 0.001, 0.02  # nats per trial
 _FEWEST_FOR_QUINTILES = 10  # trials a person
 _HEADLINES = {
     "ok": "The fit passed every check.",
@@ -83,11 +85,29 @@ def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> 
     return ", ".join(entries[:most]) + (f" and {len(entries) - most} more" if len(entries) > most else "")
 
 
+def _gain(comparison: Comparison, other: NDArray[np.float64]) -> tuple[float, float, str]:
+    """The model's mean lead over other log-likelihoods, its SE, and both in words. Many images are the sample."""
+    difference, image = comparison.log_lik - other, comparison.prediction.trials.image.numpy()
+    units = np.unique(image, return_inverse=True)[1] if len(set(image)) >= _MANY_IMAGES else np.arange(len(image))
+    gain = float(difference.mean())
+    error = float(np.linalg.norm(np.bincount(units, difference - gain)) / len(difference))
+    return gain, error, f"{gain:+.3f} nats per {comparison.split} trial (SE {error:.3f})"
+
+
+def check_labels(comparison: Comparison, labels: Prediction) -> Check:
+    """Do the pixels predict anything beyond the table's labels? Only doing clearly worse than those is a caution."""
+    gain, error, figures = _gain(comparison, labels.within(comparison.prediction.rows).log_lik())
+    name, other = "Pixels add to the labels", "a model that is told the labels and sees no pixels"
+    if gain > max(2 * error, _NEGLIGIBLE):
+        return Check(name, "ok", f"Yes: {figures} over {other}.")
+    if gain + 2 * error < -_NOTABLY_WORSE:
+        return Check(name, "caution", f"No, and they predict less: {figures} against {other}.")
+    return Check(name, "ok", f"Not detectably: {figures} against {other}.")
+
+
 def _check_blind(comparison: Comparison, sees: str) -> Check:
     """Does the model beat one that knows the person but not `sees`?"""
-    difference = comparison.log_lik - comparison.blind_log_lik
-    gain, error = float(difference.mean()), float(difference.std() / math.sqrt(len(difference)))
-    figures = f"{gain:+.3f} nats per {comparison.split} trial (SE {error:.3f})"
+    gain, error, figures = _gain(comparison, comparison.blind_log_lik)
     name = "Beats a blind model"
     if gain > 2 * error:
         return Check(name, "ok", f"Yes: {figures} over a model that ignores {sees}.")

@@ -1,15 +1,19 @@
 """The table of parameter estimates and their 90% intervals."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import final
 
 import pandas as pd
 import torch
+from scipy import stats
 from torch import Tensor
 
 from pixeldrift.fitting.prediction import Prediction
+from pixeldrift.fitting.settings import POPULATION
 
 _DRAWS = 2000
+_ALL_PAIRS_UP_TO, _MOST_CONTRASTED = 3, 12  # levels; in between, each is set against the first
 _STEP = 0.01  # of a number's SD, either side of the person's average
 
 
@@ -18,13 +22,19 @@ def parameter_table(fitted: Prediction) -> pd.DataFrame:
     """`participant, parameter, estimate, lower, upper`. What varies by trial is averaged over those of `fitted`."""
     model = fitted.model
     means, factors = model.posterior.mean.cpu(), model.posterior.factor().cpu()
-    noise = torch.randn(_DRAWS, means.shape[1], generator=torch.Generator().manual_seed(0), dtype=means.dtype)
-    noise = torch.cat([torch.zeros_like(noise[:1]), noise, -noise])  # the first draw is the estimate
-    rows = []
+    generator, rows = torch.Generator().manual_seed(0), []
+
+    def add(name: str, own: Prediction, mean: Tensor, factor: Tensor) -> None:
+        noise = torch.randn(_DRAWS, factor.shape[1], generator=generator.manual_seed(0), dtype=means.dtype)
+        noise = torch.cat([torch.zeros_like(noise[:1]), noise, -noise])  # the first draw is the estimate
+        for parameter, drawn in _Person(own, mean + noise @ factor.T).rows():
+            rows.append((name, parameter, float(drawn[0]), *drawn.quantile(mean.new_tensor([0.05, 0.95])).tolist()))
+
     for index, (person, mean, factor) in enumerate(zip(model.spec.windows, means, factors, strict=True)):
-        own = _Person(fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy()), mean + noise @ factor.T)
-        for name, drawn in own.rows():
-            rows.append((person, name, float(drawn[0]), *drawn.quantile(mean.new_tensor([0.05, 0.95])).tolist()))
+        add(person, fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy()), mean, factor)
+    if model.posterior.population is not None:
+        widening = stats.t.ppf(0.95, len(means) - 1) / stats.norm.ppf(0.95)
+        add(POPULATION, fitted, means.mean(0), float(widening) * model.posterior.population)
     return pd.DataFrame(rows, columns=["participant", "parameter", "estimate", "lower", "upper"])
 
 
@@ -51,6 +61,7 @@ class _Person:
         for term in spec.terms:
             block, offsets = slice(first, first + len(term.cells)), average.new_tensor(term.offsets)
             present = (self._design[:, block] + offsets).abs().amax(0) > 1e-9
+            levels: dict[str, dict[str, Tensor]] = {}
             for cell, level in enumerate(term.names()):
                 if not (level and present[cell]):
                     continue
@@ -60,7 +71,11 @@ class _Person:
                 if term.slopes:
                     below = self._values(2 * average - moved)[term.parameter]
                     found = {name: (found[name] - below[name]) / (2 * _STEP * term.scale) for name in found}
-                yield from ((f"{name}[{level}]", drawn) for name, drawn in found.items())
+                levels[level] = found
+            pairs = list(combinations(levels, 2))[: None if len(levels) <= _ALL_PAIRS_UP_TO else len(levels) - 1]
+            for one, other in pairs if len(levels) <= _MOST_CONTRASTED else ():
+                levels[f"{other} - {one}"] = {name: levels[other][name] - levels[one][name] for name in levels[one]}
+            yield from ((f"{name}[{level}]", drawn) for level, found in levels.items() for name, drawn in found.items())
             first = block.stop
 
     def _values(self, design: Tensor) -> dict[str, dict[str, Tensor]]:

@@ -1,24 +1,33 @@
-"""A whole fit: the images, the blind baseline, the model and the verdict."""
+"""A whole fit: the images, the baselines, the model, the verdict and the reported parameters."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import final
 
+import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from pixeldrift.data.splits import SPLITS
 from pixeldrift.data.store import ImageStore
 from pixeldrift.data.trials import Trials
 from pixeldrift.fitting import diagnostics
 from pixeldrift.fitting.attempts import Attempt, Trainer
+from pixeldrift.fitting.calibration import calibrate
 from pixeldrift.fitting.devices import CPU, Feed
 from pixeldrift.fitting.diagnostics import Check, Comparison, Verdict
 from pixeldrift.fitting.estimates import parameter_table
+from pixeldrift.fitting.prediction import Prediction
+from pixeldrift.fitting.roles import FITTED, NAMED, role_evidence
+from pixeldrift.fitting.routes import Given, Route, choose_training
 from pixeldrift.fitting.settings import Settings, Spec
+from pixeldrift.fitting.settle import settle
+from pixeldrift.fitting.start import new_model
+from pixeldrift.fitting.tensors import tensors_of
 from pixeldrift.progress import Progress
+
+_FEWEST_IMAGES_FOR_LABELS = 20  # with fewer, each image is all but a label itself
 
 
 @final
@@ -35,16 +44,11 @@ class Fit:
 
 
 def fit_model(
-    trials: Trials,
-    settings: Settings,
-    encoder: nn.Module | None,
-    device: torch.device,
-    checkpoints: Path | None,
-    progress: Progress,
+    trials: Trials, settings: Settings, given: Given, device: torch.device, checkpoints: Path | None, progress: Progress
 ) -> Fit:
     """Fit and judge a model. Bad input is refused before any training."""
     spec = Spec.design(trials, settings)
-    trainer = Trainer(trials, settings, spec, encoder, device, progress)
+    trainer = Trainer(trials, settings, spec, given.encoder, device, progress)
     with ThreadPoolExecutor(1) as background:
         warming = background.submit(trainer.first_model.warm_up, device)
         feed = Feed.of(trials.stimuli, spec.canvas, device, progress)
@@ -60,21 +64,59 @@ def fit_model(
         with progress.task("Fitting", None):
             kept = trainer.without_encoder()
     else:
-        kept = trainer.until_sound(feed, blind, checkpoints)
+        route, training = (
+            Route(trials, settings, spec, given, feed, blind, checkpoints, progress),
+            choose_training(trials, settings, given),
+        )
+        kept = route.from_scratch(trainer) if training == "scratch" else route.from_pretrained(training)
+        progress.say(kept.story)
     kept.prediction.model.place(CPU)
 
     frame, store = trials.frame, feed.store if feed else None
     comparison = Comparison.of("test" if len(trials.rows("test")) else "validation", frame, kept.prediction, blind)
-    checks = [
-        kept.check_convergence(),
-        *diagnostics.check_behaviour(comparison),
-        diagnostics.check_fast_errors(comparison),
-        diagnostics.check_omissions(frame) if spec.timed else None,
-        diagnostics.check_chance(frame, len(trials.labels)),
-        diagnostics.check_exclusions(frame, list(spec.windows)),
-        diagnostics.check_images(store.count_merged() if store and not trials.options.task else 0),
-    ]
+    with progress.task("Checking the fit", None):
+        labels = _labels_only(trials, spec) if store and len(store) >= _FEWEST_IMAGES_FOR_LABELS else None
+        checks = [
+            kept.check_convergence(),
+            *diagnostics.check_behaviour(comparison),
+            labels and diagnostics.check_labels(comparison, labels),
+            diagnostics.check_fast_errors(comparison),
+            diagnostics.check_omissions(frame) if spec.timed else None,
+            diagnostics.check_chance(frame, len(trials.labels)),
+            diagnostics.check_exclusions(frame, list(spec.windows)),
+            diagnostics.check_images(store.count_merged() if store and not trials.options.task else 0),
+        ]
+        parameters = _reported_parameters(trials, kept)
     if comparison.split != "test":
         checks.append(Check("Has test trials", "caution", "No: these checks use trials that the fit has seen."))
-    verdict = Verdict([check for check in checks if check])
-    return Fit(trials, store, kept, comparison, verdict, parameter_table(kept.prediction.within(trials.rows(*SPLITS))))
+    return Fit(trials, store, kept, comparison, Verdict([check for check in checks if check]), parameters)
+
+
+def _labels_only(trials: Trials, spec: Spec) -> Prediction | None:
+    """The same model with no pixels, which is told the target, the distractor and the `--vary` columns."""
+    if (trials.frame["target"] == "").all():
+        return None
+    spec = replace(spec.frozen_with(["target", "distractor"]), canvas=None, told=True)
+    tensors = tensors_of(trials, spec)
+    model, rows = new_model(spec, Settings(), tensors[trials.rows("train")]), trials.rows(*SPLITS)
+    outputs = tensors.match.new_zeros(len(rows), len(spec.labels), NAMED + FITTED * spec.channels)
+    prediction = Prediction(model, rows, tensors[rows], role_evidence(outputs, tensors[rows], spec.named, told=True))
+    fitted = prediction.within(trials.rows("train", "validation"))
+    settle(model, fitted.trials, fitted.evidence)
+    return prediction
+
+
+def _reported_parameters(trials: Trials, kept: Attempt) -> pd.DataFrame:
+    """The posterior once the test trials have been added. The model itself keeps the one that was scored on them."""
+    everything = kept.unbiased().within(trials.rows(*SPLITS))
+    model, posterior = everything.model, everything.model.posterior
+    scored = {name: value.clone() for name, value in posterior.state_dict().items()}
+    if kept.calibration and len(trials.rows("test")):
+        if kept.history and everything.evidence is not None:
+            trained = torch.tensor(np.isin(everything.rows, trials.rows("train")))
+            calibrate(model, everything.trials, everything.evidence, trained)
+        else:
+            settle(model, everything.trials, everything.evidence)
+    table = parameter_table(everything)
+    posterior.load_state_dict(scored)
+    return table

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from pixeldrift.decision.observed import Observed
 from pixeldrift.encoders import BUILT_IN
-from pixeldrift.encoders.inspect import count_features
+from pixeldrift.encoders.backbone import PREFIX, Backbone
+from pixeldrift.encoders.inspect import count_features, deep_features
 from pixeldrift.fitting.coefficients import Coefficients
 from pixeldrift.fitting.devices import CPU, Feed, exact_device, has_bfloat16
 from pixeldrift.fitting.posterior import Posterior
+from pixeldrift.fitting.roles import FITTED, NAMED, role_evidence
 from pixeldrift.fitting.settings import CUSTOM, Spec
 from pixeldrift.fitting.tensors import TrialTensors
 
@@ -26,25 +28,41 @@ class Network(nn.Module):
     def __init__(self, spec: Spec, size: int, encoder: nn.Module | None) -> None:
         super().__init__()
         self.kind, self.size, self.choices = spec.encoder, size, len(spec.labels)
-        self.encoder = BUILT_IN[spec.encoder](size) if encoder is None else copy.deepcopy(encoder).cpu().float()
-        features = count_features(self.encoder, size)
-        self.readout = nn.Linear(features, self.choices * (spec.channels * max(1, spec.loadings) + 1))
+        self.frozen = spec.frozen
+        if encoder is not None:
+            self.encoder = copy.deepcopy(encoder).cpu().float()
+        else:
+            self.encoder = (
+                BUILT_IN[self.kind](size) if self.kind in BUILT_IN else Backbone(self.kind.removeprefix(PREFIX), size)
+            )
+        self.widths, outputs = [count_features(self.encoder, size)], spec.channels * max(1, spec.loadings)
+        if self.frozen:
+            with torch.no_grad():
+                self.widths = [part.shape[1] for part in deep_features(self.encoder, torch.zeros(2, 3, size, size))]
+            outputs = NAMED + FITTED * spec.channels
+        self.readout = nn.Linear(sum(self.widths), self.choices * (outputs + 1))
+
+    def features(self, images: Tensor, reduced: bool = False) -> Tensor:
+        """What the readout sees (N, sum of `widths`). `images` may be overwritten."""
+        if self.kind == CUSTOM:
+            images = images.contiguous()  # a user's module may call view()
+        if self.frozen:
+            return torch.cat(deep_features(self.encoder, images), 1)
+        if reduced and self.kind == "paper" and has_bfloat16(images.device):
+            with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+                features: Tensor = self.encoder(images)
+        else:
+            features = self.encoder(images)
+        return features.flatten(1).float()
 
     def forward(self, images: Tensor, reduced: bool = False) -> Tensor:
         """(N, K, outputs + 1): the evidence, and last an output that only guides training.
 
         The evidence is the drift's and then each start's, and for each, the shared output and then the people's.
 
-        `images` may be overwritten. `reduced` allows bfloat16 in the encoder.
+        `reduced` allows bfloat16 in the encoder.
         """
-        if self.kind == CUSTOM:
-            images = images.contiguous()  # a user's module may call view()
-        if reduced and self.kind == "paper" and has_bfloat16(images.device):
-            with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
-                features = self.encoder(images)
-        else:
-            features = self.encoder(images)
-        outputs: Tensor = self.readout(features.flatten(1).float()).unflatten(1, (self.choices, -1))
+        outputs: Tensor = self.readout(self.features(images, reduced)).unflatten(1, (self.choices, -1))
         return outputs
 
     def chunk(self, device: torch.device) -> int:
@@ -113,7 +131,8 @@ class Model(nn.Module):
             for images in feed.inputs(distinct, self.network.chunk(feed.device)):
                 parts.append(self.network(images, reduced)[..., :-1])
                 advance(len(images))
-        return torch.cat(parts).to(trials.rt.device).double()[torch.from_numpy(which)]
+        outputs = torch.cat(parts).to(trials.rt.device).double()[torch.from_numpy(which)]
+        return role_evidence(outputs, trials, self.spec.named, self.spec.told) if self.spec.frozen else outputs
 
     def distribution(self, trials: TrialTensors, evidence: Tensor | None) -> Observed:
         """Each trial's distribution at its person's posterior mean."""

@@ -60,11 +60,15 @@ class Behaviour(Objective):
 
 @final
 class Target(Objective):
-    """Cross-entropy on the target, with the shared evidence as logits. No response or RT plays a part."""
+    """Cross-entropy on the target, with the shared evidence as logits. No response or RT plays a part.
+
+    Here the guide is a cross-entropy on the distractor.
+    """
 
     def gains(self, rows: Tensor, encode: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-        log_lik = self.log_lik(self._trials[rows], encode())
-        return log_lik, log_lik
+        trials, outputs = self._trials[rows], encode()
+        log_lik = self.log_lik(trials, outputs)
+        return log_lik, log_lik + self._recipe.guide * (outputs[..., -1].log_softmax(-1) * trials.distractor).sum(-1)
 
     def log_lik(self, trials: TrialTensors, evidence: Tensor) -> Tensor:
         return (evidence[..., 0].log_softmax(-1) * trials.match).sum(-1)

@@ -8,6 +8,7 @@ flankers but not the target in a few epochs instead of dozens.
 PyTorch's compiler, which adds two to five seconds to every fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import final
 
@@ -52,15 +53,24 @@ class Optimiser:
         layers = [layer for layer in model.network.encoder.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
         matrices: list[Tensor] = [layer.weight for layer in layers if recipe.orthogonal]
         others = [weight for weight in self._network if all(weight is not matrix for matrix in matrices)]
+        readout = model.network.readout
+        inner = [weight for weight in others if weight is not readout.weight and weight is not readout.bias]
+        rate = recipe.rate * recipe.encoder_pace
         self._groups = [
-            _Group(matrices, recipe.rate, recipe.decay, orthogonal=True),
-            _Group([weight for weight in others if weight.ndim > 1], recipe.rate, recipe.decay),
-            _Group([weight for weight in others if weight.ndim <= 1], recipe.rate),
+            _Group(matrices, rate, recipe.decay, orthogonal=True),
+            *self._adam_groups(inner if recipe.encoder_pace < 1 else others, rate, recipe.decay),
+            *self._adam_groups([readout.weight, readout.bias] * (recipe.encoder_pace < 1), recipe.rate, recipe.decay),
             _Group(self._posterior, recipe.posterior_rate),
         ]
         self._count = self._posterior[0].new_zeros((), dtype=torch.float32)
         self._means = {weight: torch.zeros_like(weight) for weight in [*self._network, *self._posterior]}
         self._squares = {weight: torch.zeros_like(weight) for weight in [*others, *self._posterior]}
+
+    @staticmethod
+    def _adam_groups(weights: Sequence[Tensor], rate: float, decay: float) -> list[_Group]:
+        """Only matrices decay."""
+        matrices, vectors = ([weight for weight in weights if (weight.ndim > 1) == wide] for wide in (True, False))
+        return [_Group(matrices, rate, decay), _Group(vectors, rate)]
 
     @torch.no_grad()
     def step(self, pace: Tensor) -> None:

@@ -41,10 +41,15 @@ def draw(mean: Tensor, factor: Tensor, person: Tensor, noise: Tensor) -> Tensor:
 
 @final
 class Posterior(nn.Module):
-    """`mean` is (people, C), and `factor()` is (people, C, C)."""
+    """`mean` is (people, C), and `factor()` is (people, C, C).
+
+    After `settle`, a group has the `population` (C, people): the sampling error of the mean of `mean` is its
+    product with a standard normal vector. That is not saved.
+    """
 
     def __init__(self, people: int, size: int) -> None:
         super().__init__()
+        self.population: Tensor | None = None
         self.mean = nn.Parameter(torch.zeros(people, size, dtype=torch.float64))
         self.raw_factor = nn.Parameter(torch.zeros(people, size, size, dtype=torch.float64))
 

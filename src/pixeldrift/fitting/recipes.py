@@ -20,6 +20,7 @@ class Recipe:
         guide: The weight of a squared-error loss on the person's choices, through a readout of its own.
         pairs: Mirrored pairs of posterior draws per trial.
         adaptive: Whether to start from the data, anneal, stop on validation, calibrate and retry.
+        encoder_pace: The share of `rate` at which the encoder itself learns.
     """
 
     images: int
@@ -35,6 +36,7 @@ class Recipe:
     augment: Literal["shift", "warp", "wide warp"] | None
     adaptive: bool
     objective: Literal["behaviour", "target"] = "behaviour"
+    encoder_pace: float = 1.0
 
 
 _PAPER = Recipe(
@@ -70,7 +72,24 @@ def control_recipe(recipe: Recipe) -> Recipe:
     """Naming the target is learned sooner: in an eighth of the paper's epochs, as there, or a third of our own."""
     share = 3 if recipe.adaptive else 8
     steps = max(recipe.fewest_steps // share, 300)
-    return replace(recipe, objective="target", epochs=math.ceil(recipe.epochs / share), fewest_steps=steps)
+    return replace(recipe, objective="target", guide=0.0, epochs=math.ceil(recipe.epochs / share), fewest_steps=steps)
+
+
+def pretraining_recipe(settings: Settings, images: int, fresh: bool) -> Recipe:
+    """For naming the target and the distractor of so many images."""
+    recipe = choose_recipe(replace(settings, epochs=None), images)
+    steps = 1200 if fresh or images > 1000 else 400
+    return replace(recipe, objective="target", guide=0.5, epochs=4, fewest_steps=steps, decay=min(recipe.decay, 0.3))
+
+
+def tuning_recipe(recipe: Recipe, settings: Settings) -> Recipe:
+    """A short and gentle version, for an encoder that is already trained."""
+    pace = 0.3 if settings.encoder in _FAST else 0.05
+    return (
+        replace(recipe, encoder_pace=pace)
+        if settings.epochs
+        else replace(recipe, epochs=6, fewest_steps=300, encoder_pace=pace)
+    )
 
 
 def planned_epochs(recipe: Recipe, steps_per_epoch: int) -> int:

@@ -1,7 +1,7 @@
 """The settings of a fit, and the structure of the model that they give on a table."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, final
 
 import numpy as np
@@ -18,8 +18,12 @@ from pixeldrift.errors import InputError, counted, listing
 CUSTOM = "custom"
 """The name under which a user's own encoder is recorded."""
 
+POPULATION = "population"
+"""The participant of the group's rows in parameters.csv."""
+
 _FEWEST_TRAINING_TRIALS = 20
 _MOST_MODES = 5
+ROLE_LOADINGS = 6
 
 
 def check_choice(option: str, value: str, choices: Collection[str]) -> None:
@@ -30,7 +34,7 @@ def check_choice(option: str, value: str, choices: Collection[str]) -> None:
 @final
 @dataclass(frozen=True)
 class Settings:
-    """The options of `pixeldrift.fit` that decide its result."""
+    """The options of `pixeldrift.fit` that decide its result. `reused` is the canvas of an earlier run's encoder."""
 
     encoder: str = "compact"
     decision: str = "lba"
@@ -43,10 +47,17 @@ class Settings:
     pretrained: bool = True
     epochs: int | None = None
     from_image: Sequence[str] = ("drift",)
+    training: str = "auto"
+    reused: Canvas | None = None
 
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)
         check_choice("recipe", self.recipe, ["fast", "paper"])
+        check_choice("training", self.training, ["auto", "scratch", "frozen", "fine-tuned"])
+        if self.training == "scratch" and (self.reused or self.encoder.startswith("timm:")):
+            raise InputError("This encoder is already trained, so --training must be frozen or fine-tuned.")
+        if self.recipe == "paper" and self.training in ("frozen", "fine-tuned"):
+            raise InputError("--recipe paper trains from scratch. Leave --training out.")
         if sorted(self.from_image) not in (["drift"], ["drift", "start"]):
             raise InputError(f"--from-image '{','.join(self.from_image)}' is neither 'drift' nor 'drift,start'.")
         if "start" in self.from_image and self.encoder == "none":
@@ -83,6 +94,9 @@ class Spec:
         prior_scale: The SD, in seconds, of the prior on the decision parameters.
         channels: How many numbers an image sets for each response: its drift, and perhaps its starts.
         deadline: Whether each window ends at a deadline, after which a trial is an omission.
+        frozen: Whether the evidence is built from roles, as `pixeldrift.fitting.roles` describes.
+        named: The labels that those roles come from: "target", and perhaps "distractor".
+        told: Whether they are read from the table instead of the image.
     """
 
     encoder: str
@@ -97,6 +111,16 @@ class Spec:
     prior_scale: float
     channels: int = 1
     deadline: bool = False
+    frozen: bool = False
+    named: Sequence[str] = ()
+    told: bool = False
+
+    def frozen_with(self, named: Sequence[str]) -> "Spec":
+        return replace(self, frozen=True, named=list(named), loadings=ROLE_LOADINGS, intercept=True)
+
+    def trainable(self) -> "Spec":
+        """A network like this one's, with a plain readout, to train on labels."""
+        return replace(self, frozen=False, named=[], told=False, loadings=1) if self.frozen else self
 
     @property
     def timed(self) -> bool:
@@ -140,7 +164,16 @@ class Spec:
                 raise InputError(f"{name}: there are no images to fit. Pass --images or --task, or --encoder none.")
             if len(np.unique(trials.stimuli.index[trials.rows("train")])) < 2:
                 raise InputError(f"{name}: every training trial shows the same image. Use --encoder none.")
-            canvas = Canvas(settings.image_size, trials.stimuli.extent, settings.background)
+            canvas = settings.reused or Canvas(settings.image_size, trials.stimuli.extent, settings.background)
+            if trials.stimuli.extent > canvas.extent:
+                raise InputError(
+                    f"{name}: an image is {trials.stimuli.extent} pixels across, but the earlier run's largest was "
+                    f"{canvas.extent}. Scale or crop the images to fit."
+                )
+        if POPULATION in trials.windows:
+            raise InputError(
+                f"{name}: has a participant named '{POPULATION}', which parameters.csv keeps for the group."
+            )
         terms = _terms(trials, settings)
         acted_on = {term.parameter for term in terms}
         windows = {

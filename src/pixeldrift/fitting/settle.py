@@ -70,20 +70,21 @@ def _inverse_root(precision: Tensor) -> Tensor:
     return root
 
 
-def _factors(model: Model, parts: list[_Part], mean: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
-    """Each person's Cholesky factor given the population, and their movement per SD of the population's mean."""
+def _factors(model: Model, parts: list[_Part], mean: Tensor, factor: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each person's Cholesky factor given the population, their movement per SD of its mean, and that mean's factor."""
     information = torch.zeros_like(factor)
     for part in parts:
         score = part.scores(model, mean)[1]
         information.index_add_(0, part.trials.person[:, 0], score.mT @ (score * part.weight[..., None]))
     prior = model.coefficients.prior_curvature()
     if len(mean) == 1:
-        return _inverse_root(information + prior), torch.zeros_like(factor)
+        return _inverse_root(information + prior), torch.zeros_like(factor), torch.zeros_like(prior)
     for _ in range(5):  # the population's covariance and the people's depend on each other
         pooling = torch.linalg.inv(model.coefficients.population(mean, factor))
         factor = _inverse_root(information + pooling)
     follow = factor @ factor.mT @ pooling
-    return factor, follow @ _inverse_root(prior + (information @ follow).sum(0))
+    root = _inverse_root(prior + (information @ follow).sum(0))
+    return factor, follow @ root, root
 
 
 def _tolerance(mean: Tensor) -> float:
@@ -136,10 +137,14 @@ def settle(model: Model, trials: TrialTensors, evidence: Tensor | None, weight: 
     scores: list[float] = []
     converged = False
     while not converged and len(scores) < _MOST_ROUNDS:
-        factor, shared = _factors(model, parts, mean, factor)
+        factor, shared, root = _factors(model, parts, mean, factor)
         before, after, mean = _search(model, parts, mean, factor, shared)
         converged = bool(scores) and after - before < _tolerance(mean)
         scores.append(after / float(weight.sum()))
+    if len(mean) > 1:
+        # Each person's pull on the population's mean, as in a sandwich estimator. It needs no guess to be right.
+        pulls = torch.linalg.solve(model.coefficients.population(mean, factor), (mean - mean.mean(0)).T)
+        model.posterior.population = (root @ root.T @ pulls * (len(mean) / (len(mean) - 1)) ** 0.5).cpu()
     # The search treats the population's mean as known. Its uncertainty belongs in each person's intervals.
     model.posterior.assign(mean, widened(factor, shared))
     return Settling(scores, converged)

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from pixeldrift.decision.observed import OMITTED
+from pixeldrift.encoders.backbone import PREFIX, Backbone
 from pixeldrift.encoders.paper import lecun_normal
 from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.encoders.vgg import vgg_start
@@ -19,6 +20,10 @@ _SPREAD = {"paper": 0.1, "fast": 0.03}
 
 def describe_start(settings: Settings) -> str:
     """Where the encoder's weights came from, for the report."""
+    if settings.reused:
+        return "the weights of an earlier run"
+    if settings.encoder.startswith(PREFIX):
+        return f"the published weights of {settings.encoder}" if settings.pretrained else "random weights"
     if settings.encoder == CUSTOM:
         return "the weights that it was given"
     vgg = settings.encoder == "paper" and settings.pretrained
@@ -39,16 +44,25 @@ def new_model(
         mean[:, : len(_PAPER_START)] = mean.new_tensor(_PAPER_START)
     model.posterior.assign(mean, _SPREAD[settings.recipe] * torch.eye(mean.shape[1], dtype=mean.dtype))
     if model.network is not None:
-        _start_network(model.network, settings, max(1, spec.loadings))
+        if encoder is None and settings.pretrained:
+            _fetch_weights(model.network)
+        _start_readout(model.network, settings, max(1, spec.loadings))
     return model
 
 
-@torch.no_grad()
-def _start_network(network: Network, settings: Settings, loadings: int) -> None:
-    if settings.encoder == "paper" and settings.pretrained:
+def _fetch_weights(network: Network) -> None:
+    if network.kind == "paper":
         network.encoder.load_state_dict(vgg_start(), strict=False)
+    elif isinstance(network.encoder, Backbone):
+        network.encoder.download()
+
+
+@torch.no_grad()
+def _start_readout(network: Network, settings: Settings, loadings: int) -> None:
     lecun_normal(network.readout)
-    if settings.recipe == "fast":
+    if network.frozen:
+        network.readout.weight.zero_()
+    elif settings.recipe == "fast":
         # Every drift starts at 1, far from the all-negative state that the paper's failed fits fell into.
         weight = network.readout.weight.view(network.choices, -1, network.readout.in_features)
         weight.mul_(0.3)[:, :-1:loadings] = 0

@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixeldrift.encoders import BUILT_IN
 from pixeldrift.fitting.batches import Batches, Planner
 from pixeldrift.fitting.devices import Feed
 from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.objectives import OBJECTIVES
 from pixeldrift.fitting.optimiser import Optimiser
 from pixeldrift.fitting.recipes import Recipe
-from pixeldrift.fitting.settings import CUSTOM
 from pixeldrift.fitting.tensors import TrialTensors
 from pixeldrift.stimuli.augment import Shift, Warp, as_input
 
@@ -38,7 +38,7 @@ class Stepper:
             self._prepare = augment.to(device)
         # Instance norm treats each image alone, so a CPU can take the paper's network a few images at a time.
         self._chunk = model.network.chunk(device) if device.type == "cpu" and model.spec.encoder == "paper" else None
-        self._graphed = device.type == "cuda" and model.spec.encoder != CUSTOM  # a user's code may wait on the host
+        self._graphed = device.type == "cuda" and model.spec.encoder in BUILT_IN  # other code may wait on the host
         self._graph: torch.cuda.CUDAGraph | None = None
         self._stream = torch.cuda.Stream() if self._graphed else None
         self._eager_steps = 0

@@ -24,6 +24,7 @@ class TrialTensors:
         rt, low, high: The RT and its window (...), in seconds. A trial with no RT has the window's end.
         design: Condition columns (..., columns).
         match: (..., K): 1 at the target and 0 elsewhere, or 1 / K on a trial without one.
+        distractor: (..., K): 1 at the distractor's response, if there is one, and 0 elsewhere.
     """
 
     person: Tensor
@@ -34,6 +35,7 @@ class TrialTensors:
     high: Tensor
     design: Tensor
     match: Tensor
+    distractor: Tensor
 
     def __len__(self) -> int:
         return len(self.person)
@@ -55,7 +57,7 @@ class TrialTensors:
 
 def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     """Every row of a table, on the CPU."""
-    frame, choices = trials.frame, len(spec.labels)
+    frame = trials.frame
 
     def codes(column: str, values: list[str]) -> NDArray[np.intp]:
         return pd.Index(values, dtype=object).get_indexer(pd.Index(frame[column], dtype=object))
@@ -65,7 +67,17 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     low, high = np.array(list(spec.windows.values()))[person].T
     needed = (frame["reason"] == "").to_numpy()
     design = [np.ones((len(frame), int(spec.intercept))), *(term.design(trials.columns, needed) for term in spec.terms)]
-    match = np.vstack([np.eye(choices), np.full(choices, 1 / choices)])[codes("target", list(spec.labels))]
     rt = np.where(frame["rt"].isna(), high, frame["rt"])
     arrays = (person, image, codes("response", list(spec.labels)), rt, low, high)
-    return TrialTensors(*map(torch.tensor, (*arrays, np.hstack(design), match)))
+    parts = [*map(torch.tensor, (*arrays, np.hstack(design))), *label_weights(frame, spec)]
+    return TrialTensors(*parts)
+
+
+def label_weights(labels: pd.DataFrame, spec: Spec) -> tuple[Tensor, Tensor]:
+    """`match` and `distractor` for a table with `target` and `flanker`."""
+    target, flanker = (
+        np.equal.outer(labels[name].to_numpy(object), np.array(spec.labels, object)) for name in ("target", "flanker")
+    )
+    return torch.tensor(np.where(target.any(1, keepdims=True), target, 1 / len(spec.labels))), torch.tensor(
+        flanker * 1.0
+    )

@@ -166,11 +166,24 @@ def _shared(analysis: Analysis) -> bool:
 def _representations(page: _Page, analysis: Analysis) -> None:
     results, tables = page.results, page.tables
     results.add_heading("Representations")
-    starts = sorted({record["training"]["encoder_start"] for record in analysis.records} - {None})
+    starts = {
+        record["training"]["route"]: record["training"]["story"]
+        for record in analysis.records[::-1]
+        if record["training"]["route"]
+    }
     if not starts:
         results.add_notice("There are no representations to measure, because the fit has no encoder.")
         return
-    results.add_text(f"Each encoder started from {' or '.join(starts)}, and was then fitted to behaviour alone.")
+    for route, story in starts.items():
+        count = sum(record["training"]["route"] == route for record in analysis.records)
+        results.add_text(
+            story if len(analysis.records) == 1 else f"For {counted(count, 'run')}, such as this one: {story}"
+        )
+    if "frozen" in starts:
+        results.add_notice(
+            "A frozen encoder has learned nothing from behaviour, so its representations describe its pre-training and "
+            "not the person. To study what behaviour shapes, fit with --training scratch or fine-tuned."
+        )
     if "representation_means" not in tables:
         results.add_text("These stimuli cannot support the measures, as the notice above explains.")
         return
@@ -211,10 +224,13 @@ def _control(page: _Page, analysis: Analysis) -> None:
     results.add_heading("The task-optimised control")
     results.add_text(
         "Each control has its fit's network, training images and starting weights, and was trained by cross-entropy "
-        "to name the target, for fewer steps than the fit, which can itself make a difference. If those weights had "
-        "already been trained on this task, both networks inherit that "
-        "training, and the comparison shows only what came after it."
+        "to name the target, for fewer steps than the fit, which can itself make a difference."
     )
+    if any(record["training"]["route"] != "scratch" for record in analysis.records):
+        results.add_notice(
+            "A pre-trained encoder is partly task-optimised itself, so this is not the paper's comparison of behaviour "
+            "with the task. Its control starts from before any pre-training on these stimuli."
+        )
     if len(weak := tables["control"].query(f"accuracy < {_LEARNED}")):
         results.add_notice(
             f"The control of {listing(weak['participant'])} is under {_LEARNED:.0%} correct, so it has not mastered "

@@ -8,6 +8,7 @@ from PIL import Image
 
 from pixeldrift.data.trials import column_for
 from pixeldrift.fitting.fitter import Fit
+from pixeldrift.fitting.settings import POPULATION
 from pixeldrift.report import behaviour, model
 from pixeldrift.report.conditions import choose_conditions
 from pixeldrift.report.style import TEMPLATES, data_url, embed
@@ -37,8 +38,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
             figures["people"] = behaviour.people_summaries(data, simulated, flagged)
         if timed:
             figures["people_distributions"] = behaviour.people_distributions(data[drawn], simulated, flagged)
-    stimuli = fit.trials.stimuli if fit.store else None
-    seen = stimuli and np.isin(stimuli.index[data["row"]], stimuli.index[fit.trials.rows("train")]).mean()
+    group = fit.parameters["participant"] == POPULATION
     return TEMPLATES.get_template("fit.html").render(
         record=record,
         verdict=fit.verdict,
@@ -51,10 +51,11 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         people=people,
         most_people=_MOST_PEOPLE_DRAWN,
         figures={name: embed(figure) for name, figure in figures.items()},
-        parameters=fit.parameters.to_dict("records"),
+        parameters=fit.parameters[~group].to_dict("records"),
+        population=fit.parameters[group].to_dict("records"),
         meanings=model.MEANINGS,
         samples=_samples(fit),
-        seen=seen,
+        new_images=fit.trials.share_of_new_images(comparison.split) if fit.store else None,
     )
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pixeldrift.fitting.attempts import Attempt
+from pixeldrift.fitting.settings import POPULATION
 from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
 
 MEANINGS = {
@@ -28,7 +29,8 @@ MEANINGS = {
 @styled()
 def parameter_intervals(parameters: pd.DataFrame, flagged: Collection[str], most: int = 12) -> Figure:
     """Each person's estimate and interval, in order of size, for the first `most` parameters."""
-    groups = [(str(name), rows) for name, rows in parameters.groupby("parameter", sort=False)][:most]
+    people = parameters[(parameters["participant"] != POPULATION) & ~parameters["parameter"].str.contains(" - ")]
+    groups = [(str(name), rows) for name, rows in people.groupby("parameter", sort=False)][:most]
     figure, axes = panels(len(groups), height=2.3)
     for axis, (name, rows) in zip(axes, groups, strict=True):
         rows = rows.sort_values("estimate")

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pixeldrift.data.columns import Columns, Labels, Mask
 from pixeldrift.data.factors import binned
+from pixeldrift.data.fresh import Draw
 from pixeldrift.data.images import Stimuli
 from pixeldrift.data.options import ReadOptions
 from pixeldrift.data.pictures import Canvas
@@ -110,10 +111,27 @@ class Displays(Stimuli):
         self._displays = self._displays[rows]
 
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
+        return self._render(self._displays[rows], canvas)
+
+    @property
+    def fresh(self) -> Draw:
+        return self._draw_fresh
+
+    def _draw_fresh(
+        self, count: int, random: np.random.Generator, canvas: Canvas
+    ) -> tuple[NDArray[np.uint8], pd.DataFrame]:
+        """Each of a display's five numbers is uniform over its range in the table."""
+        shown = self._displays[self.first_rows]
+        displays = random.integers(shown.min(0), shown.max(0), (count, shown.shape[1]), endpoint=True)
+        return self._render(displays, canvas), pd.DataFrame(
+            np.array(DIRECTIONS)[displays[:, :2]], columns=["target", "flanker"]
+        )
+
+    def _render(self, displays: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         with _RENDERER_LOCK:  # several threads draw at once, and one renderer serves them all
             if canvas.size not in self._renderers:
                 self._renderers[canvas.size] = Renderer(self._art, canvas.size)
-        return self._renderers[canvas.size].draw(self._displays[rows])
+        return self._renderers[canvas.size].draw(displays)
 
 
 def display_features(columns: Columns) -> pd.DataFrame:
