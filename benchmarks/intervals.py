@@ -33,7 +33,7 @@ def fit(table: pd.DataFrame) -> pd.DataFrame:
 
 
 for name, found in [("pooled", fit(pd.concat(tables))), ("one at a time", pd.concat(map(fit, tables)))]:
-    rows = found[found["parameter"].isin(truth.columns)]
-    true = truth.stack().loc[list(zip(rows["participant"], rows["parameter"], strict=True))].to_numpy()
+    rows = found[found["parameter"].isin(truth.columns) & (found["participant"] != "population")]
+    true = truth.stack().loc[list(zip(rows["participant"].astype(int), rows["parameter"], strict=True))].to_numpy()
     covered = ((rows["lower"] <= true) & (true <= rows["upper"])).groupby(rows["parameter"].to_numpy()).mean()
     print(name, covered.round(2).to_dict())

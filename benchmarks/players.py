@@ -46,14 +46,13 @@ def score(player: pxd.Player, folder: Path) -> dict[str, object]:
     test = run.trials[run.trials["split"] == "test"]
     window = run.record["data"]["rt_windows"]["all"]
     fitted = run.parameters.set_index("parameter")
-    b, start, t0, lapse = fitted.loc[["b", "A", "t0", "lapse"], "estimate"]
+    b, t0 = fitted.loc[["b", "t0"], "estimate"]
 
     many = pd.concat([test] * math.ceil(1_000_000 / len(test)))
-    truth = player.distribution(many, window)
-    ours = pxd.Player(b=b, A=start, t0=t0, lapse=lapse).distribution(many, window)
-    ours.drift.copy_(torch.tensor(many[[f"drift_{label}" for label in DIRECTIONS]].to_numpy()))
-    drawn = (model.sample(torch.Generator().manual_seed(0)) for model in (truth, ours))
-    true, found = (effects(many, rt.numpy(), np.array(DIRECTIONS)[choice.numpy()]) for rt, choice in drawn)
+    rt, choice = player.distribution(many, window).sample(torch.Generator().manual_seed(0))
+    drawn = run.simulate(test.drop(columns="split"), repeats=len(many) // len(test), quiet=True)
+    true = effects(many, rt.numpy(), np.array(DIRECTIONS)[choice.numpy()])
+    found = effects(drawn, drawn["rt"].to_numpy(), drawn["response"].to_numpy())
     covered = [
         fitted.at[name, "lower"] <= getattr(player, name) <= fitted.at[name, "upper"] for name in ("b", "A", "t0")
     ]

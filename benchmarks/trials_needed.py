@@ -50,7 +50,17 @@ if __name__ == "__main__":
                 errors = (found["estimate"] - found["truth"]).abs() / [truth["b"], truth["A"], 0.001]
                 covered = found["truth"].between(found["lower"], found["upper"]).add_suffix(" covered")
                 seconds, failed = run.record["training"]["seconds"], run.verdict.status == "failed"
-                rows.append({"task": task, "training": training, "gap": gap, **errors, **covered, "s": seconds, "failed": failed})
+                rows.append(
+                    {
+                        "task": task,
+                        "training": training,
+                        "gap": gap,
+                        **errors,
+                        **covered,
+                        "s": seconds,
+                        "failed": failed,
+                    }
+                )
                 print(rows[-1], flush=True)
     table = pd.DataFrame(rows)
     print("Means. Errors are relative for b and A, and in ms for t0.")

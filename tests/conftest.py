@@ -5,8 +5,14 @@ import pytest
 import torch
 from hypothesis import settings
 from studies import QUICK, flanker_trials, write_flanker_images
+from threadpoolctl import threadpool_limits
 
 import pixeldrift as pxd
+
+# The tests run in one process per core. Commands that they start get one thread too, and so round alike.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+threadpool_limits(1)
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are imported

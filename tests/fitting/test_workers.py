@@ -1,7 +1,6 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -9,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-import torch
 from studies import QUICK, flanker_trials
 
 import pixeldrift as pxd
@@ -28,9 +26,7 @@ def cluster(tmp_path):
     def start(*arguments):
         line = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
         line += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "scheduler.json"]
-        return subprocess.Popen(
-            line, stderr=subprocess.DEVNULL, cwd=tmp_path, env={**os.environ, "OMP_NUM_THREADS": "1"}
-        )
+        return subprocess.Popen(line, stderr=subprocess.DEVNULL, cwd=tmp_path)
 
     processes = [start("scheduler", "--port", "0")]
     processes += [start("worker", "--nthreads", "1", "--no-nanny", "--memory-limit", "0") for _ in range(2)]
@@ -43,15 +39,6 @@ def cluster(tmp_path):
             process.wait()
 
 
-@pytest.fixture
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
-@pytest.mark.usefixtures("one_thread")
 def test_a_killed_worker_loses_nothing_and_results_match(cluster, study, tmp_path, capsys):
     address, workers = cluster
     table = pd.concat([flanker_trials({"bad": 0.3}, 12), flanker_trials(dict.fromkeys("abcd", 0.3), 200)])

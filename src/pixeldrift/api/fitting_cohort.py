@@ -20,9 +20,9 @@ from pixeldrift.errors import InputError, counted, listing
 from pixeldrift.fitting import cohort_folder, folder
 from pixeldrift.fitting.checkpoint import fingerprint
 from pixeldrift.fitting.devices import choose_device
-from pixeldrift.fitting.diagnostics import Verdict, check_cohort
 from pixeldrift.fitting.routes import Given
 from pixeldrift.fitting.settings import CUSTOM, POPULATION, Settings, Spec
+from pixeldrift.fitting.verdict import Verdict, check_cohort
 from pixeldrift.fitting.workers import Failure, Job, run_jobs
 from pixeldrift.progress import Progress
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pixeldrift.data.columns import Columns, Labels, Mask
 from pixeldrift.data.options import ReadOptions
-from pixeldrift.data.responses import _RIGHT, _WRONG, apply_response_map, response_labels, stray_keys
+from pixeldrift.data.responses import RIGHT, WRONG, apply_response_map, response_labels, stray_keys
 from pixeldrift.data.selection import matching
 from pixeldrift.data.tables import typed
 from pixeldrift.data.trials import UNNAMED, column_for
@@ -82,7 +82,7 @@ class Choices:
     def flags(self, column: str, fix: str) -> NDArray[np.float64]:
         """A column of 1 and 0, or of words for them. NaN where it is empty."""
         codes, distinct = pd.factorize(self.columns.labels(column))
-        meaning = {**dict.fromkeys(_RIGHT, 1.0), **dict.fromkeys(_WRONG, 0.0), "": np.nan}
+        meaning = {**dict.fromkeys(RIGHT, 1.0), **dict.fromkeys(WRONG, 0.0), "": np.nan}
         values = np.array([meaning.get(text.lower(), -1.0) for text in distinct])[codes]
         self.columns.refuse(column, self.rows & (values < 0), "is neither 1 nor 0", fix)
         return np.asarray(values)

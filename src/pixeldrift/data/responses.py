@@ -17,8 +17,8 @@ ResponseMap = dict[str, dict[str, str]]
 
 MOST_LABELS = 50
 _STRAY_SHARE = 0.005
-_RIGHT = ["1", "true", "correct", "yes"]
-_WRONG = ["0", "false", "incorrect", "wrong", "error", "no"]
+RIGHT = ["1", "true", "correct", "yes"]
+WRONG = ["0", "false", "incorrect", "wrong", "error", "no"]
 
 
 def parse_response_map(value: str | Path | Sequence[str] | Mapping[Any, Any]) -> ResponseMap:
@@ -75,7 +75,7 @@ def rebuild_responses(columns: Columns, correct: str, targets: Labels, rows: Mas
             f"{listing(choices) or 'none'}. Name the column with --target, or pass --response instead."
         )
     scores = pd.Series(columns.labels(correct), dtype=object).str.lower()
-    right, wrong = scores.isin(_RIGHT).to_numpy(), scores.isin(_WRONG).to_numpy()
+    right, wrong = scores.isin(RIGHT).to_numpy(), scores.isin(WRONG).to_numpy()
     unread = rows & ~right & ~wrong & (scores != "").to_numpy()
     columns.refuse(correct, unread, "is neither right nor wrong", "Use 1 and 0, and an empty cell for an omission.")
     other = np.where(targets == choices[0], choices[1], choices[0]).astype(object)

@@ -13,7 +13,7 @@ from pixeldrift.data.trials import Trials
 from pixeldrift.fitting.calibration import Calibration, calibrate
 from pixeldrift.fitting.checkpoint import Checkpoint, fingerprint
 from pixeldrift.fitting.devices import Feed, exact_device
-from pixeldrift.fitting.diagnostics import Check, Comparison, check_behaviour
+from pixeldrift.fitting.diagnostics import Comparison, check_behaviour
 from pixeldrift.fitting.loop import History, train
 from pixeldrift.fitting.model import Model
 from pixeldrift.fitting.prediction import Prediction
@@ -22,6 +22,7 @@ from pixeldrift.fitting.settings import Settings, Spec
 from pixeldrift.fitting.settle import settle
 from pixeldrift.fitting.start import adapt_input, new_model
 from pixeldrift.fitting.tensors import TrialTensors, tensors_of
+from pixeldrift.fitting.verdict import Check
 from pixeldrift.progress import Progress
 
 _MOST_ATTEMPTS = 3

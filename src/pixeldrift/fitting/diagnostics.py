@@ -1,60 +1,23 @@
-"""Judges a fit: a list of checks, each with a status and a sentence, and the verdict that they add up to."""
+"""The checks by which a fit is judged."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, final
+from typing import final
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pixeldrift.analysis.behaviour import conditional_accuracy, congruency, correctness
-from pixeldrift.data.trials import UNNAMED
 from pixeldrift.errors import counted
 from pixeldrift.fitting.prediction import Prediction
-
-Status = Literal["ok", "caution", "failed"]
+from pixeldrift.fitting.verdict import Check, graded, name_people
 
 _SIMULATED_TRIALS = 100_000
 _MANY_IMAGES = 20
 _NEGLIGIBLE, _NOTABLY_WORSE = 0.001, 0.02  # nats per trial
 _FEWEST_FOR_QUINTILES = 10  # trials a person
-_HEADLINES = {
-    "ok": "The fit passed every check.",
-    "caution": "The fit is usable, with cautions.",
-    "failed": "The fit FAILED. Do not interpret its parameters.",
-}
-
-
-@final
-@dataclass(frozen=True)
-class Check:
-    """One question about a fit. `people` are the participants that the answer points out."""
-
-    name: str
-    status: Status
-    text: str
-    people: Sequence[str] = ()
-
-
-@final
-@dataclass(frozen=True)
-class Verdict:
-    """All of the checks on a fit. Its status is the worst of theirs."""
-
-    checks: Sequence[Check]
-
-    @property
-    def status(self) -> Status:
-        return max((check.status for check in self.checks), key=list(_HEADLINES).index)
-
-    @property
-    def headline(self) -> str:
-        return _HEADLINES[self.status]
-
-    def __str__(self) -> str:
-        return "\n".join([self.headline, *(f"  {check.status:8}{check.name}: {check.text}" for check in self.checks)])
 
 
 @final
@@ -77,12 +40,6 @@ class Comparison:
         if not own.model.spec.timed:
             data["rt"] = np.nan
         return Comparison(split, own, data, simulated, own.log_lik(), blind.within(rows).log_lik())
-
-
-def _name(people: Sequence[str], details: Sequence[str] = (), most: int = 8) -> str:
-    names = ["this person" if person == UNNAMED else person for person in people]
-    entries = [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)] if details else names
-    return ", ".join(entries[:most]) + (f" and {len(entries) - most} more" if len(entries) > most else "")
 
 
 def _gain(comparison: Comparison, other: NDArray[np.float64]) -> tuple[float, float, str]:
@@ -132,23 +89,13 @@ def _check_match(
     if len(data) >= 5 and data["mean"].std() > 0:
         text += f"; r = {data['mean'].corr(model['mean']):.2f} across people"
     if people and len(data) > 1:
-        text += f". It is far off for {_name(people)}"
-    return _graded(
+        text += f". It is far off for {name_people(people)}"
+    return graded(
         name,
         gap - 2 * error > 2 * tolerance or off.sum() > max(1, len(off) / 2),
         gap > max(tolerance, 3 * error),
         text,
         people,
-    )
-
-
-def _graded(name: str, failed: bool, doubtful: bool, text: str, people: list[str]) -> Check:
-    if failed:
-        return Check(name, "failed", f"No: {text}.", people)
-    return (
-        Check(name, "caution", f"Roughly: {text}.", people)
-        if doubtful or people
-        else Check(name, "ok", f"Yes: {text}.")
     )
 
 
@@ -188,8 +135,8 @@ def _check_drifts(comparison: Comparison) -> Check:
         f"{shares['lost'].mean():.1%} of its mass on no response inside the RT window"
     )
     if people and len(by_person) > 1:
-        text += f". One of these is large for {_name(people)}"
-    return _graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
+        text += f". One of these is large for {name_people(people)}"
+    return graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
 
 
 def check_behaviour(comparison: Comparison) -> list[Check]:
@@ -247,7 +194,9 @@ def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
     below = scores["mean"] < chance - 3 * error
     near = ~below & (scores["mean"] < chance + np.maximum(0.05, 2 * error))
     sentences = [
-        sentence.format(_name(list(scores.index[group]), [f"{score:.0%} correct" for score in scores["mean"][group]]))
+        sentence.format(
+            name_people(list(scores.index[group]), [f"{score:.0%} correct" for score in scores["mean"][group]])
+        )
         for group, sentence in [
             (below, "Below chance, as if the keys were swapped: {}."),
             (near, "Near chance, so the parameters say little: {}."),
@@ -269,21 +218,8 @@ def check_exclusions(frame: pd.DataFrame, fitted: Sequence[str]) -> Check | None
     if not people:
         return None
     details = [f"{share[person]:.0%}" for person in people]
-    text = f"No: many trials are excluded for {_name(people, details)}. See the 'reason' column of trials.csv."
+    text = f"No: many trials are excluded for {name_people(people, details)}. See the 'reason' column of trials.csv."
     return Check("Most trials are used", "caution", text, people)
-
-
-def check_cohort(statuses: Mapping[str, Status], failures: Mapping[str, str]) -> list[Check]:
-    """Sums up a cohort, from each fitted person's status and why each of the others has no fit."""
-    name, missing = "Everyone is fitted", list(failures)
-    checks = [Check(name, "ok", f"Yes: {counted(len(statuses), 'person', 'people')}.")]
-    if failures:
-        checks = [Check(name, "caution", f"No: {_name(missing, list(failures.values()), most=3)}.", missing)]
-    failed, doubtful = ([person for person in statuses if statuses[person] == kind] for kind in ("failed", "caution"))
-    groups = [("failed", failed), ("has cautions", doubtful)]
-    text = "; ".join(f"the fit {verb} for {_name(people)}" for verb, people in groups if people)
-    text = f"{text}. Their own reports say why" if text else "every check on every person"
-    return [*checks, _graded("Each fit passes", len(failed) > len(statuses) / 2, False, text, failed + doubtful)]
 
 
 def check_images(merged: int) -> Check | None:

@@ -16,7 +16,7 @@ from pixeldrift.fitting import diagnostics
 from pixeldrift.fitting.attempts import Attempt, Trainer
 from pixeldrift.fitting.calibration import calibrate
 from pixeldrift.fitting.devices import CPU, Feed
-from pixeldrift.fitting.diagnostics import Check, Comparison, Verdict
+from pixeldrift.fitting.diagnostics import Comparison
 from pixeldrift.fitting.estimates import parameter_table
 from pixeldrift.fitting.prediction import Prediction
 from pixeldrift.fitting.roles import FITTED, NAMED, role_evidence
@@ -25,6 +25,7 @@ from pixeldrift.fitting.settings import Settings, Spec
 from pixeldrift.fitting.settle import settle
 from pixeldrift.fitting.start import new_model
 from pixeldrift.fitting.tensors import tensors_of
+from pixeldrift.fitting.verdict import Check, Verdict
 from pixeldrift.progress import Progress
 
 _FEWEST_IMAGES_FOR_LABELS = 20  # with fewer, each image is all but a label itself
@@ -64,10 +65,8 @@ def fit_model(
         with progress.task("Fitting", None):
             kept = trainer.without_encoder()
     else:
-        route, training = (
-            Route(trials, settings, spec, given, feed, blind, checkpoints, progress),
-            choose_training(trials, settings, given),
-        )
+        route = Route(trials, settings, spec, given, feed, blind, checkpoints, progress)
+        training = choose_training(trials, settings, given)
         kept = route.from_scratch(trainer) if training == "scratch" else route.from_pretrained(training)
         progress.say(kept.story)
     kept.prediction.model.place(CPU)

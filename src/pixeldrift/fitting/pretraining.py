@@ -44,7 +44,7 @@ def labelled_images(
     seed: int,
     progress: Progress,
 ) -> Labelled:
-    """Up to `most` new images if the task can draw them, and otherwise the table's own. None is a test trial's."""
+    """Up to `most` new images if the task can draw them, and otherwise the table's own. None is held out."""
     if draw is None:
         labelled = trials.frame["target"].to_numpy() != ""
         training, checking = (
@@ -59,7 +59,8 @@ def labelled_images(
         return Labelled(feed, training, checking, False)
     assert spec.canvas is not None
     count = max(4 * _CHECKED, min(most, _MOST_FRESH, _POOL_BYTES // (3 * spec.canvas.size**2)))
-    held_out = set(feed.store.digests(np.unique(tensors.image[trials.rows("validation", "test")])))
+    unseen = np.setdiff1d(tensors.image[trials.rows("validation", "test")], tensors.image[trials.rows("train")])
+    held_out = set(feed.store.digests(unseen))
     with progress.task("Drawing new stimuli", count) as advance:
         store, labels = draw_unseen(draw, count, spec.canvas, spec.labels, held_out, seed, advance)
     match, distractor = label_weights(labels, spec)

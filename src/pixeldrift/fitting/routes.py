@@ -47,14 +47,18 @@ def choose_training(trials: Trials, settings: Settings, given: Given) -> str:
     images = len(np.unique(trials.stimuli.index[trials.rows("train")]))
     if settings.recipe == "paper" or settings.epochs:
         return "scratch" if settings.encoder in (*BUILT_IN, CUSTOM) and not settings.reused else "fine-tuned"
-    if settings.reused or settings.encoder.startswith(PREFIX):
-        return "frozen"
-    if given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters()):
+    if not _teachable(settings, given):
         return "frozen"
     few = images <= _FEW_IMAGES and not trials.share_of_new_images("validation") > 0.5
     if few or images >= _MANY_IMAGES or not _named(trials):
         return "scratch"
     return "either" if images >= _WORTH_FINE_TUNING else "frozen"
+
+
+def _teachable(settings: Settings, given: Given) -> bool:
+    """Whether pre-training on the labels is both possible and needed."""
+    fixed = given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters())
+    return not (fixed or settings.reused or settings.encoder.startswith(PREFIX))
 
 
 def _named(trials: Trials) -> list[str]:
@@ -111,8 +115,7 @@ class Route:
         tensors, story = tensors_of(trials, spec), f"The encoder started from {describe_start(settings)}."
         assert trials.stimuli is not None
         draw, labelled = self.given.draw or trials.stimuli.fresh, None
-        teach = settings.encoder in (*BUILT_IN, CUSTOM) and not settings.reused
-        teach &= encoder is None or any(weight.requires_grad for weight in encoder.parameters())
+        teach = _teachable(settings, self.given)
         if spec.named:
             most = np.iinfo(int).max if teach else _NAMING_IMAGES
             labelled = labelled_images(trials, tensors, spec, self.feed, draw, most, settings.seed, self.progress)

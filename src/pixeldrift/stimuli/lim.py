@@ -120,9 +120,8 @@ class Displays(Stimuli):
     def _draw_fresh(
         self, count: int, random: np.random.Generator, canvas: Canvas
     ) -> tuple[NDArray[np.uint8], pd.DataFrame]:
-        """Each of a display's five numbers is uniform over its range in the table."""
-        shown = self._displays[self.first_rows]
-        displays = random.integers(shown.min(0), shown.max(0), (count, shown.shape[1]), endpoint=True)
+        """Each of a display's five numbers is drawn alone, from its values in the table."""
+        displays = np.column_stack([random.choice(values, count) for values in self._displays[self.first_rows].T])
         return self._render(displays, canvas), pd.DataFrame(
             np.array(DIRECTIONS)[displays[:, :2]], columns=["target", "flanker"]
         )
