@@ -170,6 +170,8 @@ def test_a_timm_model_is_normalised_frozen_saved_and_read_by_layer(name, layers,
     expected = theirs(torch.tensor(((images[:4] * 255).round() / 255 - mean) / sd).permute(0, 3, 1, 2).float())
     np.testing.assert_allclose(found["output"], expected.detach().numpy(), atol=1e-4)
     assert len(found) == layers
+    again = pxd.predict(tmp_path, run.trials[["target", "rt", "response"]], images=images, quiet=True)
+    np.testing.assert_allclose(again["log_lik"], run.trials["log_lik"], atol=1e-4)
     assert check(run, "Beats a blind model").startswith("Yes")
 
 

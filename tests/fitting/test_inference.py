@@ -9,7 +9,9 @@ from studies import QUICK, SIDES, flanker_trials, race
 import pixeldrift as pxd
 from pixeldrift.decision import MODELS
 from pixeldrift.fitting.calibration import measure_pulls
+from pixeldrift.fitting.estimates import parameter_table
 from pixeldrift.fitting.posterior import draw, triangular, unconstrained
+from pixeldrift.fitting.prediction import Prediction
 from pixeldrift.fitting.settings import Settings, Spec
 from pixeldrift.fitting.settle import settle
 from pixeldrift.fitting.start import new_model
@@ -68,6 +70,19 @@ def test_the_posterior_matches_importance_sampling():
     ratio = sd / (weight @ (values - centre).square()).sqrt()
     assert 0.85 < ratio.min() <= ratio[[0, 1, 2, 4, 5]].max() < 1.2
     assert ratio[3] < 1.6  # these trials have no lapses, so their scores say little about the lapse rate
+
+
+def test_intervals_reach_a_small_start_range_that_a_normal_in_logarithms_would_miss():
+    covered = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        target = random.integers(2, size=500)
+        rt, choice = race(np.where(target[:, None] == [0, 1], 3.0, 1.0), random, b=1.3, A=0.25)
+        model, trials = untrained(pd.DataFrame({"rt": rt, "response": choice, "target": target}))
+        settle(model, trials, None)
+        found = parameter_table(Prediction(model, np.arange(len(trials)), trials, None)).set_index("parameter")[:3]
+        covered.append(pd.Series([1.3, 0.25, 0.3], found.index).between(found["lower"], found["upper"]))
+    assert pd.DataFrame(covered).mean().min() >= 0.8
 
 
 def test_condition_drifts_and_parameters_are_recovered():

@@ -64,6 +64,13 @@ class DecisionModel(ABC):
         """The drifts (..., K) that the evidence for each response gives."""
         return evidence
 
+    def bend(self, mode: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        """Coordinates (draws, C) and their log weights, from one person's Laplace draws `mode + steps`.
+
+        A model whose posterior lies along a curved ridge can use this to follow it.
+        """
+        return mode + steps, torch.zeros_like(steps.sum(-1))
+
     def value(self, name: str, parameters: Parameters) -> Tensor:
         """A parameter, by its name or an alias."""
         return parameters[self.aliases.get(name, name)]

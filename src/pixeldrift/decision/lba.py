@@ -57,6 +57,19 @@ class LBA(Race):
             gap, start_range = gap / start[..., 0].exp(), start_range * start[..., 1].exp()
         return {"b": gap.clamp_min(_SMALLEST_GAP) + start_range, "A": start_range, "t0": t0}
 
+    def bend(self, mode: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        """The likelihood sees the start through its mean and variance, so it is near normal in b - A/2, A² and t0.
+
+        The steps are taken in those. The weights put back the prior's shape, of which the Laplace fit knows
+        only a slope and a curvature of 1 in each logarithm.
+        """
+        (gap, start_range, t0), (by_gap, by_range, by_t0) = mode.exp(), steps.T
+        drawn_range = start_range * (1 + 2 * by_range).sqrt()
+        drawn_gap = gap * (1 + by_gap) + (start_range * (1 + by_range) - drawn_range) / 2
+        drawn = torch.stack([drawn_gap, drawn_range, t0 * (1 + by_t0)], -1).log()
+        weights = (steps.square() / 2 - steps).sum(-1) - drawn[:, 1].clamp_min(mode[1] - 3)
+        return drawn, weights.masked_fill(~drawn.isfinite().all(-1), -torch.inf)
+
     def value(self, name: str, parameters: Parameters) -> Tensor:
         return parameters["b"] - parameters["A"] if name == "caution" else parameters[name]
 

@@ -9,6 +9,7 @@ import torch
 from scipy import stats
 from torch import Tensor
 
+from pixeldrift.decision.base import DecisionModel
 from pixeldrift.fitting.prediction import Prediction
 from pixeldrift.fitting.settings import POPULATION
 
@@ -22,12 +23,11 @@ def parameter_table(fitted: Prediction) -> pd.DataFrame:
     """`participant, parameter, estimate, lower, upper`. What varies by trial is averaged over those of `fitted`."""
     model = fitted.model
     means, factors = model.posterior.mean.cpu(), model.posterior.factor().cpu()
-    generator, rows = torch.Generator().manual_seed(0), []
+    rows = []
 
     def add(name: str, own: Prediction, mean: Tensor, factor: Tensor) -> None:
-        noise = torch.randn(_DRAWS, factor.shape[1], generator=generator.manual_seed(0), dtype=means.dtype)
-        noise = torch.cat([torch.zeros_like(noise[:1]), noise, -noise])  # the first draw is the estimate
-        for parameter, drawn in _Person(own, mean + noise @ factor.T).rows():
+        draws = _draws(mean, factor, model.coefficients.decision if len(means) == 1 else None)
+        for parameter, drawn in _Person(own, draws).rows():
             rows.append((name, parameter, float(drawn[0]), *drawn.quantile(mean.new_tensor([0.05, 0.95])).tolist()))
 
     for index, (person, mean, factor) in enumerate(zip(model.spec.windows, means, factors, strict=True)):
@@ -36,6 +36,20 @@ def parameter_table(fitted: Prediction) -> pd.DataFrame:
         widening = stats.t.ppf(0.95, len(means) - 1) / stats.norm.ppf(0.95)
         add(POPULATION, fitted, means.mean(0), float(widening) * model.posterior.population)
     return pd.DataFrame(rows, columns=["participant", "parameter", "estimate", "lower", "upper"])
+
+
+def _draws(mean: Tensor, factor: Tensor, alone: DecisionModel | None) -> Tensor:
+    """The estimate, and then draws around it. A posterior bends for a person `alone`, with no population."""
+    count = _DRAWS if alone is None else 10 * _DRAWS
+    noise = torch.randn(count, factor.shape[1], generator=torch.Generator().manual_seed(0), dtype=mean.dtype)
+    steps = torch.cat([noise, -noise]) @ factor.T
+    draws = mean + steps
+    if alone is not None:
+        own = len(alone.coordinates)
+        draws[:, :own], weights = alone.bend(mean[:own], steps[:, :own])
+        evenly = (torch.arange(2 * _DRAWS, dtype=mean.dtype) + 0.5) / (2 * _DRAWS)
+        draws = draws[torch.searchsorted(weights.softmax(0).cumsum(0), evenly)]
+    return torch.cat([mean[None], draws])
 
 
 @final

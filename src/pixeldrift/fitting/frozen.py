@@ -9,24 +9,46 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.fitting.devices import CPU, Feed
+from pixeldrift.errors import InputError
+from pixeldrift.fitting.devices import Feed
 from pixeldrift.fitting.model import Model, Network
 from pixeldrift.fitting.pretraining import Labelled
 from pixeldrift.fitting.ridge import fit_ridge
 from pixeldrift.fitting.roles import FITTED, NAMED, role_evidence, roles
 from pixeldrift.fitting.settle import Settling, settle
 from pixeldrift.fitting.tensors import TrialTensors
+from pixeldrift.progress import Progress
 
 _COMPONENTS = 256
+_MOST_FEATURES = 1_000_000_000
 _MOST_NAMED = 4000  # images from which the labels' readout is fitted
 
 
 @torch.no_grad()
-def encode(network: Network, feed: Feed, images: NDArray[np.int64]) -> Tensor:
+def encode(network: Network, feed: Feed, images: NDArray[np.int64], progress: Progress) -> Tensor:
     """The features (images, F) that the readout sees, on the CPU."""
+    if len(images) * sum(network.widths) > _MOST_FEATURES:
+        raise InputError(
+            f"A frozen encoder's features are held in memory, and those of {len(images):,} images would pass "
+            f"{4 * _MOST_FEATURES / 1e9:.0f} GB. Use fewer images, or a smaller encoder."
+        )
     network.eval()
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        return torch.cat([network.features(batch).cpu() for batch in feed.inputs(images, network.chunk(feed.device))])
+    parts = []
+    with (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+        progress.task("Encoding images", len(images)) as advance,
+    ):
+        for batch in feed.inputs(images, network.chunk(feed.device)):
+            parts.append(network.features(batch).cpu())
+            advance(len(batch))
+    return torch.cat(parts)
+
+
+@torch.no_grad()
+def read_out(network: Network, features: Tensor) -> Tensor:
+    """The readout's outputs (images, K, outputs), from features. The network is on the CPU, here and below."""
+    outputs: Tensor = network.readout(features).unflatten(1, (network.choices, -1))
+    return outputs[..., :-1].double()
 
 
 def _scales(features: Tensor, widths: list[int]) -> Tensor:
@@ -41,18 +63,22 @@ def _rows(network: Network) -> tuple[Tensor, Tensor]:
     return weight.view(network.choices, -1, weight.shape[1]), bias.view(network.choices, -1)
 
 
-def fit_naming(network: Network, labelled: Labelled) -> float:
-    """Fit the outputs that name the labels. Returns the mean cross-entropy of the target on the checking images."""
+def fit_naming(network: Network, labelled: Labelled, encoded: Tensor) -> float:
+    """Fit the outputs that name the labels. Returns the mean cross-entropy of the target on the checking images.
+
+    `encoded` has the features of the first images of `labelled.feed`, and the rest are not used.
+    """
     from sklearn.linear_model import LogisticRegression
 
-    training, width = labelled.training[np.arange(min(len(labelled.training), _MOST_NAMED))], network.widths[0]
-    features = encode(network, labelled.feed, training.image.numpy())[:, :width].double()
+    training, width = labelled.training, network.widths[0]
+    training = training[np.flatnonzero(training.image < len(encoded))[:_MOST_NAMED]]
+    features = encoded[training.image, :width].double()
     centre, scale = features.mean(0), _scales(features, [width]).double() * width**0.5
     weights, offsets = _rows(network)
     for place, chances in enumerate([training.match, training.distractor]):
         known, label = chances.amax(1) == 1, chances.argmax(1)
         classes = label[known].unique()
-        offsets[:, place] = -30.0 * ~torch.isin(torch.arange(network.choices), classes).to(offsets.device)
+        offsets[:, place] = -30.0 * ~torch.isin(torch.arange(network.choices), classes)
         if len(classes) > 1:
             fitted = LogisticRegression(max_iter=2000).fit(
                 ((features - centre) * scale)[known].numpy(), label[known].numpy()
@@ -62,9 +88,7 @@ def fit_naming(network: Network, labelled: Labelled) -> float:
             offsets[own, place] = (torch.tensor(fitted.intercept_) - slopes @ centre).to(offsets)
     if not len(labelled.checking):
         return 0.0
-    logits = (
-        encode(network, labelled.feed, labelled.checking.image.numpy()) @ weights[:, 0].T.cpu() + offsets[:, 0].cpu()
-    )
+    logits = read_out(network, encoded[labelled.checking.image])[..., 0]
     return float(-(logits.log_softmax(1) * labelled.checking.match).sum(1).mean())
 
 
@@ -77,8 +101,8 @@ class Readout:
     evidence: Tensor
 
 
-def fit_readout(model: Model, feed: Feed, trials: TrialTensors, by_image: bool) -> Readout:
-    """Fit the rest of the readout, and the posterior, to trials on the CPU.
+def fit_readout(model: Model, encoded: Tensor, trials: TrialTensors, by_image: bool) -> Readout:
+    """Fit the rest of the readout, and the posterior, to some trials. `encoded` has every image's features.
 
     Each round takes the likelihood's slope along one of the readout's directions on each trial, and
     regresses it on the images' features: a Newton step. The posterior is fitted to predictions that leave out
@@ -87,10 +111,8 @@ def fit_readout(model: Model, feed: Feed, trials: TrialTensors, by_image: bool) 
     assert model.network is not None
     network, spec = model.network, model.spec
     images, which = np.unique(trials.image.numpy(), return_inverse=True)
-    features = encode(network, feed, images)
-    model.place(CPU)
-    with torch.no_grad():
-        outputs = network.readout(features).unflatten(1, (network.choices, -1))[..., :-1].double()[which]
+    features = encoded[images]
+    outputs = read_out(network, features)[which]
     centre, scale = features.mean(0), _scales(features, network.widths)
     # With a component for each image, the regression could learn images by heart, which only helps if they recur.
     count = min(_COMPONENTS, features.shape[1], len(images) // 2 if by_image else len(images))

@@ -16,9 +16,10 @@ from pixeldrift.fitting.attempts import Attempt, Trainer
 from pixeldrift.fitting.calibration import Calibration
 from pixeldrift.fitting.checkpoint import Checkpoint, fingerprint
 from pixeldrift.fitting.devices import Feed
-from pixeldrift.fitting.frozen import fit_naming, fit_readout
+from pixeldrift.fitting.frozen import encode, fit_naming, fit_readout, read_out
 from pixeldrift.fitting.prediction import Prediction
 from pixeldrift.fitting.pretraining import labelled_images, pretrain
+from pixeldrift.fitting.roles import role_evidence
 from pixeldrift.fitting.settings import CUSTOM, Settings, Spec
 from pixeldrift.fitting.start import describe_start, new_model
 from pixeldrift.fitting.tensors import tensors_of
@@ -130,24 +131,29 @@ class Route:
                 story += f" It was pre-trained to name the {' and '.join(spec.named)} of {images}."
         story += " It was then frozen, and only a regularised readout was fitted to behaviour."
         model = new_model(spec, settings, tensors[trials.rows("train")], encoder)
-        model.place(self.feed.device)
         assert model.network is not None
-        with self.progress.task("Fitting the readout", None):
+        network, feed, progress = model.network, self.feed, self.progress
+        with model.placed(feed.device):
+            encoded = examples = encode(network, feed, np.arange(len(feed.store)), progress)
+            if labelled and labelled.fresh:
+                count = min(len(labelled.feed.store), _NAMING_IMAGES)
+                examples = encode(network, labelled.feed, np.arange(count), progress)
+        with progress.task("Fitting the readout", None):
             # With new stimuli to learn from, any doubt about the target is in the images, and people share it.
-            if labelled and fit_naming(model.network, labelled) > _NAMES_WELL and not labelled.fresh:
+            if labelled and fit_naming(network, labelled, examples) > _NAMES_WELL and not labelled.fresh:
                 model.spec = replace(spec, told=True)
                 story += (
                     f" The encoder cannot name the target of every held-out image, so the model is told the "
                     f"{' and '.join(spec.named)}, and reads the rest from the pixels."
                 )
             rows = trials.rows("train", "validation")
-            readout = fit_readout(model, self.feed, tensors[rows], trials.share_of_new_images("validation") > 0.5)
-        with model.placed(self.feed.device):
-            prediction = Prediction.of(model, tensors, self.feed, self.progress)
-        assert prediction.evidence is not None
-        unbiased = prediction.evidence.index_put(
-            (torch.tensor(np.searchsorted(prediction.rows, rows)),), readout.evidence
+            readout = fit_readout(model, encoded, tensors[rows], trials.share_of_new_images("validation") > 0.5)
+        shown = tensors.described()
+        evidence = role_evidence(
+            read_out(network, encoded)[tensors.image[shown]], tensors[shown], spec.named, model.spec.told
         )
+        left_out = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), readout.evidence)
+        prediction = Prediction(model, shown, tensors[shown], evidence)
         return Attempt(
-            prediction, None, None, Calibration(readout.settling), route="frozen", story=story, left_out=unbiased
+            prediction, None, None, Calibration(readout.settling), route="frozen", story=story, left_out=left_out
         )
