@@ -145,7 +145,7 @@ def check_behaviour(comparison: Comparison) -> list[Check]:
     wanted = [_check_accuracy, *[_check_rt] * spec.timed, *[_check_omission_rate] * spec.deadline]
     checks = [check(comparison) for check in [*wanted, *[_check_drifts] * spec.timed]]
     if spec.canvas or spec.terms or spec.matched:
-        checks.insert(0, _check_blind(comparison, "the image" if spec.canvas else "the stimulus"))
+        checks.insert(0, _check_blind(comparison, "the image" if spec.canvas and not spec.told else "the stimulus"))
     return checks
 
 
