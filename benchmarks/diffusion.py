@@ -1,11 +1,11 @@
 """Fits each person of the dot-motion data with pixeldrift and with PyDDM, and compares times and likelihoods.
 
-python benchmarks/diffusion.py DATA_FOLDER [--variability]
+python benchmarks/diffusion.py DATA_FOLDER
 
 Both fit all trials, with a drift that is linear in coherence, a start bias, t0 and lapses.
-PyDDM has no drift variability, so its model is ddm-simple. --variability also gives it ddm's, by averaging five drifts.
+PyDDM has no drift variability, so its model is ddm-simple.
 Our time is the whole command's; PyDDM's is its optimiser's alone, at its default grid. Each fit is then scored
-by one exact likelihood, and by PyDDM's own.
+by one exact likelihood, and by PyDDM's own, which averages five drifts where they vary.
 """
 
 import argparse
@@ -58,12 +58,9 @@ class VariableLoss(pyddm.LossLikelihood):
         return total
 
 
-def their_fit(trials, longest, method, variable):
-    ranges = [(-1, 2), (0, 50), (0.5, 3.5), (0.25, 0.75), (0.1, 0.5), (0.0001, 0.1), (0, 3) if variable else 0]
-    model, loss = (
-        their_model(longest, **dict(zip(NAMES, ranges, strict=True))),
-        VariableLoss if variable else pyddm.LossLikelihood,
-    )
+def their_fit(trials, longest, method):
+    ranges = [(-1, 2), (0, 50), (0.5, 3.5), (0.25, 0.75), (0.1, 0.5), (0.0001, 0.1), 0]
+    model, loss = their_model(longest, **dict(zip(NAMES, ranges, strict=True))), pyddm.LossLikelihood
     pyddm.fit_adjust_model(their_sample(trials), model, fitting_method=method, lossfunction=loss, verbose=False)
     fitted = dict(zip(model.get_model_parameter_names(), map(float, model.get_model_parameters()), strict=True))
     aliases = {"nondectime": "t0", "umixturecoef": "lapse"}
@@ -103,7 +100,6 @@ def by_pyddm(values, trials, longest):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--variability", action="store_true")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     np.random.seed(0)  # noqa: NPY002 (PyDDM draws from the global generator)
@@ -127,13 +123,10 @@ if __name__ == "__main__":
         trials = cohort.trials.assign(side=cohort.trials["target"].map({"right": 1, "left": -1}).fillna(0))
     window = next(iter(cohort.record["data"]["rt_windows"].values()))
     fitted = dict(list(trials.query("split != 'excluded'").groupby("participant")))
-    methods = [("differential_evolution", False), ("simplex", False)] + [
-        ("differential_evolution", True)
-    ] * options.variability
-    for method, variable in methods:
+    for method in ("differential_evolution", "simplex"):
         started, used = time.perf_counter(), time.process_time()
-        values = {person: their_fit(own, window[1], method, variable) for person, own in fitted.items()}
-        fits[f"PyDDM {method}{', with sv' * variable}"] = (
+        values = {person: their_fit(own, window[1], method) for person, own in fitted.items()}
+        fits[f"PyDDM {method}"] = (
             time.perf_counter() - started,
             time.process_time() - used,
             values,

@@ -30,6 +30,7 @@ def test_each_person_gets_the_run_that_they_would_get_alone(cohort, table):
     own = (table["participant"] == "ann").to_numpy()
     pd.testing.assert_frame_equal(cohort.trials[own], alone.trials[own], atol=1e-6, check_dtype=False)
     t0 = cohort.parameters.query("parameter == 't0'").set_index("participant")["estimate"]
+    assert t0.pop("population") == pytest.approx(t0.mean())
     assert t0.to_dict() == pytest.approx(PEOPLE, abs=0.1)
 
 

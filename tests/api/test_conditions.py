@@ -50,7 +50,7 @@ def test_a_person_has_rows_only_for_the_levels_that_they_met():
         group=lambda table: np.where(table["participant"] == "bo", "old", "young")
     )
     rows = pxd.fit(table, vary="t0=group", **PLAIN).parameters.query("parameter == 't0[group=old]'")
-    assert list(rows["participant"]) == ["bo"]
+    assert list(rows["participant"]) == ["bo", "population"]
 
 
 def test_a_diffusions_bias_is_its_start_and_its_drift_is_signed():
@@ -59,7 +59,7 @@ def test_a_diffusions_bias_is_its_start_and_its_drift_is_signed():
     run = pxd.fit(table, decision="ddm", vary="bias=cue", **PLAIN)
     assert estimates(run)["bias[cue=valid]"] > 0.55 > 0.45 > estimates(run)["bias[cue=invalid]"]
     towards = run.trials["drift_right"] * np.where(table["target"] == "right", 1, -1)
-    assert towards.to_numpy() == pytest.approx(estimates(run)["drift"])
+    assert towards.to_numpy() == pytest.approx(run.record["scored_estimates"]["all"]["drift"])
     assert (run.trials["drift_left"] == -run.trials["drift_right"]).all()
 
 

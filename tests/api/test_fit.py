@@ -57,12 +57,12 @@ def test_the_seed_decides_the_fit_but_not_the_splits_or_the_callers_random_state
     assert torch.get_rng_state().equal(state)
 
 
-def test_test_trials_play_no_part(study):
+def test_test_trials_play_no_part_in_the_model_that_scores_them(study):
     table = flanker_trials()
     options = {"rt_range": (0.1, 100), "epochs": 8, **QUICK}
     first = pxd.fit(table, study / "stimuli", **options)
     table.loc[first.trials["split"] == "test", ["rt", "response"]] = 0.9, "left"
-    assert pxd.fit(table, study / "stimuli", **options).parameters.equals(first.parameters)
+    assert pxd.fit(table, study / "stimuli", **options).record["scored_estimates"] == first.record["scored_estimates"]
 
 
 def test_a_users_module_is_copied_trained_and_passed_again_to_load(study, tmp_path):
@@ -101,14 +101,16 @@ def test_an_encoder_and_a_condition_together_with_truncated_drifts(study):
     found = run.parameters.set_index("parameter")
     assert found.at["drift_match[cue=late]", "estimate"] < found.at["drift_match[cue=early]", "estimate"] - 0.4
     matching = np.where(table["target"] == "left", run.trials["drift_left"], run.trials["drift_right"])
-    assert found.at["drift_match", "estimate"] == pytest.approx(matching[run.trials["split"] != "excluded"].mean())
+    assert run.record["scored_estimates"]["a"]["drift_match"] == pytest.approx(
+        matching[run.trials["split"] != "excluded"].mean()
+    )
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"images": None}, "no images to fit"),
-        ({"encoder": "resnet"}, "--encoder 'resnet' is not one of"),
+        ({"encoder": "resnet"}, "--encoder 'resnet' is not 'compact'"),
         ({"decision": "lca"}, "--decision"),
         ({"encoder": "paper"}, "64 or more"),
         ({"background": "plaid"}, "not a colour"),

@@ -22,5 +22,7 @@ def test_the_flanker_study(real_data):
 def test_drift_rises_with_coherence(real_data):
     run = pxd.fit(real_data / "dot-motion" / "trials.csv", encoder="none", vary="drift=coherence", quiet=True)
     slopes = run.parameters[run.parameters["parameter"] == "drift_match[coherence]"]
-    assert len(slopes) == pd.read_csv(real_data / "dot-motion" / "trials.csv")["participant"].nunique()
+    assert (
+        len(slopes) == pd.read_csv(real_data / "dot-motion" / "trials.csv")["participant"].nunique() + 1
+    )  # and the population
     assert (slopes["lower"] > 0).all()

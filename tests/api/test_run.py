@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.stats import norm
 from studies import QUICK, flanker_trials
 
 import pixeldrift as pxd
@@ -21,14 +22,12 @@ def test_trials_keep_every_row_and_column_in_order(saved):
     assert (saved.trials["log_lik"].isna() == (saved.trials["split"] == "excluded")).all()
     np.testing.assert_allclose(saved.trials["p_left"] + saved.trials["p_right"], 1)
     assert list(saved.parameters) == ["participant", "parameter", "estimate", "lower", "upper"]
-    assert saved.parameters["parameter"].tolist() == ["b", "A", "t0", "lapse"] * 3
+    assert saved.parameters["parameter"].tolist() == ["b", "A", "t0", "lapse"] * 4  # three people, and the population
 
 
 def test_the_stored_numbers_give_the_stored_likelihood(saved):
-    from scipy.stats import norm
-
     row = saved.trials[saved.trials["split"] == "test"].iloc[0]
-    b, A, t0, lapse = saved.parameters.set_index("participant").loc[row["participant"], "estimate"]
+    b, A, t0, lapse = saved.record["scored_estimates"][row["participant"]].values()
     low, high = saved.record["data"]["rt_windows"][row["participant"]]
     v = row[["drift_left", "drift_right"]].to_numpy(float)[:: 1 if row["response"] == "left" else -1]
 

@@ -33,7 +33,7 @@ def test_users_text_stays_text(tmp_path):
     assert any(names[1] in texts for texts in figure_texts(run.report))
     for name in ("trials.csv", "parameters.csv"):
         assert "\n=1+1" not in (tmp_path / "run" / name).read_text(encoding="utf-8")
-    assert pxd.load(tmp_path / "run").parameters["participant"].unique().tolist() == names
+    assert pxd.load(tmp_path / "run").parameters["participant"].unique().tolist() == [*names, "population"]
 
 
 @pytest.mark.parametrize(

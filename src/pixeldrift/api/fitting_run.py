@@ -14,11 +14,13 @@ import torch
 from pixeldrift.analysis.behaviour import summarise
 from pixeldrift.api.reading import Place
 from pixeldrift.api.run import Run
+from pixeldrift.data.splits import SPLITS
 from pixeldrift.data.tables import beside
 from pixeldrift.data.trials import Trials
 from pixeldrift.fitting import folder
 from pixeldrift.fitting.checkpoint import fingerprint
 from pixeldrift.fitting.devices import own_generators
+from pixeldrift.fitting.estimates import point_estimates
 from pixeldrift.fitting.fitter import Fit, fit_model
 from pixeldrift.fitting.routes import Given
 from pixeldrift.fitting.settings import CUSTOM, Settings
@@ -91,6 +93,7 @@ def _record(
             **result.kept.summary(),
         },
         "model": asdict(spec),
+        "scored_estimates": point_estimates(result.kept.prediction.within(result.trials.rows(*SPLITS))),
         "parameter_rows": len(result.parameters),
     }
 

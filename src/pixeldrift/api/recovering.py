@@ -16,10 +16,8 @@ from pixeldrift.api.subjects import list_runs
 from pixeldrift.data.splits import SPLITS
 from pixeldrift.errors import InputError
 from pixeldrift.fitting.devices import choose_device, own_generators
-from pixeldrift.fitting.estimates import parameter_table
 from pixeldrift.fitting.fitter import fit_model
 from pixeldrift.fitting.routes import Given
-from pixeldrift.fitting.settings import POPULATION
 from pixeldrift.progress import Progress
 from pixeldrift.report.recovery import fill_page
 from pixeldrift.report.results import Results, check_folder
@@ -74,7 +72,10 @@ def _refits(
     """Each refit's parameters, with the `truth` beside them."""
     trials = run._own_trials(images)
     prediction = next(run._predictions(trials, device, progress))[1].within(trials.rows(*SPLITS))
-    truth = parameter_table(prediction).set_index(["participant", "parameter"])["estimate"].rename("truth")
+    people = run.record["scored_estimates"]
+    truth = pd.Series(
+        {(person, name): value for person in people for name, value in people[person].items()}, name="truth"
+    )
     settings, given, route = run._settings, Given(run._encoder), run.record["training"]["route"]
     if route == "frozen" and run._model.network:  # its encoder owes nothing to behaviour, so it serves as it is
         settings, given = replace(settings, training=route, reused=run._spec.canvas), Given(run._model.network.encoder)
@@ -86,6 +87,5 @@ def _refits(
         drawn, frame = prediction.simulate(1, generator), trials.frame.copy()
         frame.loc[drawn.index, ["rt", "response", "omitted"]] = drawn.assign(omitted=drawn["response"] == "")
         fit = fit_model(replace(trials, frame=frame), settings, given, device, None, progress)
-        people = fit.parameters[fit.parameters["participant"] != POPULATION]
-        table = people.join(truth, on=["participant", "parameter"], how="inner")
+        table = fit.parameters.join(truth, on=["participant", "parameter"], how="inner")
         yield table.assign(repeat=repeat, fit=fit.verdict.status)

@@ -31,11 +31,25 @@ def parameter_table(fitted: Prediction) -> pd.DataFrame:
             rows.append((name, parameter, float(drawn[0]), *drawn.quantile(mean.new_tensor([0.05, 0.95])).tolist()))
 
     for index, (person, mean, factor) in enumerate(zip(model.spec.windows, means, factors, strict=True)):
-        add(person, fitted.at((fitted.trials.person == index).nonzero()[:, 0].numpy()), mean, factor)
+        add(person, _own(fitted, index), mean, factor)
     if model.posterior.population is not None:
         widening = stats.t.ppf(0.95, len(means) - 1) / stats.norm.ppf(0.95)
         add(POPULATION, fitted, means.mean(0), float(widening) * model.posterior.population)
     return pd.DataFrame(rows, columns=["participant", "parameter", "estimate", "lower", "upper"])
+
+
+@torch.no_grad()
+def point_estimates(fitted: Prediction) -> dict[str, dict[str, float]]:
+    """The people's estimates of `parameter_table` alone, by person and then by parameter."""
+    people = zip(fitted.model.spec.windows, fitted.model.posterior.mean.cpu(), strict=True)
+    return {
+        person: {name: float(value) for name, value in _Person(_own(fitted, index), mean[None]).rows()}
+        for index, (person, mean) in enumerate(people)
+    }
+
+
+def _own(fitted: Prediction, person: int) -> Prediction:
+    return fitted.at((fitted.trials.person == person).nonzero()[:, 0].numpy())
 
 
 def _draws(mean: Tensor, factor: Tensor, alone: DecisionModel | None) -> Tensor:
