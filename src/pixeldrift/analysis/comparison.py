@@ -6,18 +6,18 @@ from pixeldrift.inference.scores import FEWEST_IMAGES, standard_error
 
 
 def compare_scores(
-    scores: pd.DataFrame, people: pd.Series, images: pd.Series | None = None
+    scores: pd.DataFrame, people: pd.Series, images: pd.Series | None = None, held_out: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The overall table, best first, and the table by person. `scores` has a column per model and a row per trial.
 
     A `difference` is from the overall best model, per trial. `se` takes trials as independent, and so is about these
     people and images. `se_people` is about other people like them, `se_images` about other images, and `se_both`
-    about both at once.
+    about both at once. `images` that were `held_out` whole are a sample, however few they are.
     """
     scores = scores[scores.mean().sort_values(ascending=False, kind="stable").index]
     behind = scores.sub(scores.iloc[:, 0], axis=0)
     samples = {"se_people": [people]} if people.nunique() > 1 else {}
-    if images is not None and images.nunique() >= FEWEST_IMAGES:
+    if images is not None and images.nunique() >= (2 if held_out else FEWEST_IMAGES):
         samples |= {"se_images": [images]} | ({"se_both": [people, images]} if samples else {})
     overall = pd.DataFrame({"trials": len(scores), "log_lik": scores.mean(), "difference": behind.mean()})
     for name, own in {"se": [], **samples}.items():

@@ -24,7 +24,11 @@ Deadline = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="The time allowed. Omissions then count as censored trials.")
 ]
 HoldOut = Annotated[
-    str | None, typer.Option(metavar="trials|images", help="With images, test trials show only new images.")
+    str | None,
+    typer.Option(
+        metavar="trials|images|COLUMN",
+        help="What is new in test trials: the trial, the image, or the value of a column.",
+    ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")]
 OverwriteFile = Annotated[

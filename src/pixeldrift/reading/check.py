@@ -158,7 +158,12 @@ class Checked:
             lone = "\nWith one response and a deadline, this is go/no-go. Accuracy counts the withheld trials too."
         elif len(self.trials.labels) < 2:
             lone = "\nA fit needs two or more different responses, or for go/no-go, --deadline."
-        return f"{self.trials.describe()}\nSplits: {_tally(splits)}.{lone}"
+        whole = ""
+        if self.trials.options.holds_out_images:
+            units = self.trials.frame.groupby("split")["unit"].nunique().reindex(SPLITS, fill_value=0)
+            column = self.trials.options.held_out_column
+            whole = (f" Groups of '{column}'" if column else " Images") + f": {_tally(units)}."
+        return f"{self.trials.describe()}\nSplits: {_tally(splits)}.{whole}{lone}"
 
     def _people(self) -> str:
         people, heading = self.people, ""

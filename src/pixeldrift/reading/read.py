@@ -21,9 +21,9 @@ from pixeldrift.stimuli.recordings import Recordings, are_movie_arrays, are_movi
 from pixeldrift.trials.options import Reading, ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
 from pixeldrift.trials.responses import response_labels
-from pixeldrift.trials.splits import assign_by_image, find_copies
+from pixeldrift.trials.splits import find_copies, refuse_unsplittable
 from pixeldrift.trials.stimuli import Stimuli
-from pixeldrift.trials.trials import Trials, exclude_by_rt, response_times, understand
+from pixeldrift.trials.trials import Trials, draw_splits, exclude_by_rt, response_times, understand
 from pixeldrift.trials.windows import NO_WINDOW, generous_windows
 
 Place = str | os.PathLike[str]
@@ -61,7 +61,8 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         response_map: Labels for keys: {"f": "left"}, {"sub-02": {"f": "right"}}, "f=left,j=right" or a CSV file.
         max_trials: Model only each person's first so many usable trials.
         hold_out: "images" keeps all trials of an image in one split, so that test trials show new images.
-            Copies of a picture under other names are one image.
+            Copies of a picture under other names are one image. A column's name, such as that of the photograph
+            from which each image was made, also keeps all trials with one value of it in one split.
         deadline: The time allowed for a response, in seconds. Omissions and later responses are then censored trials.
 
     Raises:
@@ -73,7 +74,7 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         options = lim.with_published_names(columns, options)
         options = replace(options, max_trials=options.max_trials or lim.MAX_TRIALS)
     columns, options = prepare(columns, options)
-    if options.hold_out == "images" and columns.find("split"):
+    if options.holds_out_images and columns.find("split"):
         raise InputError(
             f"{columns.name}: has a 'split' column, so --hold-out has nothing to choose. Drop one of them."
         )
@@ -95,6 +96,7 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
     if options.deadline and rts:
         windows = {person: (low, options.deadline) for person, (low, _) in windows.items()}
         frame.loc[~frame["participant"].isin(windows) & frame["omitted"], ["split", "reason"]] = "excluded", "omission"
+    selected = frame["shown"].to_numpy(copy=True)
     frame = exclude_by_rt(frame, windows, options.max_trials)
     stimuli = find_stimuli(columns, options, frame, art if images is None else images)
     if isinstance(stimuli, Movies):
@@ -103,9 +105,12 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         raise InputError("--frames cuts movies to one length, but there are none.")
     if options.hold_out == "images" and stimuli is None:
         columns.require(options.image or "image", "--hold-out images needs each trial's image.")
-    elif options.hold_out == "images" and stimuli is not None:
+    elif options.holds_out_images and stimuli is not None:
         options = replace(options, copies=find_copies(columns, options, stimuli))
-        frame["split"] = frame["split"].where(frame["reason"] != "", assign_by_image(columns, options))
+        frame["unit"], drawn = draw_splits(columns, options, frame["participant"].to_numpy(), selected)
+        frame["split"] = frame["split"].where(frame["reason"] != "", drawn)
+    if options.held_out_column:
+        refuse_unsplittable(columns, options.held_out_column, frame)
     return Trials(columns, options, frame, labels, windows, stimuli)
 
 

@@ -32,8 +32,9 @@ def fill_page(results: Results, tested: Ranking, left_out: Ranking | None, timed
     results.add_table("comparison", tested[0], f"The test trials{' alone' * bool(left_out)}: the {score}")
     results.add_text(
         "se is over trials, and is about these people and images. se_people is about other people like them, se_images "
-        "about other images, and se_both about both at once, where there are enough of each. The sentence above uses "
-        "the largest. best_for counts the people whom a run predicts best."
+        "about other images (or other groups, where a column was held out), and se_both about both at once, where "
+        "there are enough of each. The sentence above uses the largest. "
+        "best_for counts the people whom a run predicts best."
     )
     results.add_figure(
         "comparison", differences(overall, each), "Differences from the best run, with 2 SE. Dots are people."

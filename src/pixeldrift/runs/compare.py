@@ -19,7 +19,7 @@ from pixeldrift.runs.loading import names_of, opened
 from pixeldrift.runs.rereading import read_for_run
 from pixeldrift.runs.run import Run
 from pixeldrift.trials.options import column_for
-from pixeldrift.trials.splits import picture_names
+from pixeldrift.trials.splits import picture_names, unit_names
 
 
 @checks_keywords
@@ -71,16 +71,19 @@ def compare(
 
 
 def _ranked(tables: Mapping[str, pd.DataFrame], score: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    scores = pd.DataFrame({name: table[score] for name, table in tables.items()})
+    if grouped := [table for table in tables.values() if "group" in table]:
+        coarsest = min(grouped, key=lambda table: table["group"].nunique())
+        return compare_scores(scores, coarsest["participant"], coarsest["group"], held_out=True)
     shown = max(tables.values(), key=lambda table: table["image"].nunique())  # a fit with no encoder may name no images
-    return compare_scores(
-        pd.DataFrame({name: table[score] for name, table in tables.items()}), shown["participant"], shown["image"]
-    )
+    return compare_scores(scores, shown["participant"], shown["image"])
 
 
 def _modelled_trials(name: str, fit: Run | Cohort) -> pd.DataFrame:
     """A fit's modelled trials, by person and then in order.
 
-    The columns are `participant`, `response`, `rt`, `split`, `image`, `log_lik` and `left_out`.
+    The columns are `participant`, `response`, `rt`, `split`, `image`, `log_lik` and `left_out`, and `group` if a
+    column's groups were held out.
     """
     table, added = apart(fit._trials)
     columns = Columns(name, table.assign(split=added["split"]))
@@ -92,6 +95,8 @@ def _modelled_trials(name: str, fit: Run | Cohort) -> pd.DataFrame:
         log_lik=pd.to_numeric(added["log_lik"]),
         left_out=np.nan,
     )[added["split"] != "excluded"]
+    if (options := replace(read.options, hold_out=fit.record["reading"].get("hold_out"))).held_out_column:
+        trials["group"] = pd.Series(unit_names(columns, options, read.frame["shown"].to_numpy()))
     if not (trials["split"] == "test").any():
         raise InputError(f"'{name}' has no test trials, so it cannot be compared.")
     for run in [fit] if isinstance(fit, Run) else (fit[person] for person in fit):

@@ -82,7 +82,7 @@ def _leave_one_out(result: Fit) -> dict[str, Any]:
     Leaving a trial out of the posterior is no test if the encoder's columns learned from it, or if images are held out.
     """
     unreliable = float((result.sample.pareto_k > MOST_PARETO_K).double().mean())
-    fixed = result.encoded.training.method in (None, "fixed") and result.trials.options.hold_out != "images"
+    fixed = result.encoded.training.method in (None, "fixed") and result.trials.held_out_units() is None
     valid = fixed and unreliable <= _MOST_UNRELIABLE and result.sample.diagnostics.converged
     return {
         "valid": valid,

@@ -43,7 +43,7 @@ class ReadOptions:
     """`Reading`, checked and in the form that a run folder stores. An encoding belongs to a file, so it is not kept.
 
     Attributes:
-        copies: With `hold_out="images"`, each image that is a copy of another, and the name whose split it shares.
+        copies: If images are held out, each image that is a copy of another, and the name whose split it shares.
             Reading finds them, and a run keeps them so that its splits never move.
     """
 
@@ -65,6 +65,15 @@ class ReadOptions:
     frames: int | None = None
     copies: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def holds_out_images(self) -> bool:
+        """Whether all trials of an image share a split, as they do too when a column's groups are held out."""
+        return self.hold_out not in (None, "trials")
+
+    @property
+    def held_out_column(self) -> str | None:
+        return self.hold_out if self.holds_out_images and self.hold_out != "images" else None
+
     @staticmethod
     def parse(reading: Mapping[str, Any]) -> "ReadOptions":
         given = {name: value for name, value in reading.items() if value is not None}
@@ -73,8 +82,6 @@ class ReadOptions:
         encoding = given.pop("encoding", None)
         if given.get("rt_unit", "s") not in ("s", "ms"):
             raise InputError(f"--rt-unit must be 's' or 'ms', not '{given['rt_unit']}'.")
-        if given.get("hold_out", "trials") not in ("trials", "images"):
-            raise InputError(f"--hold-out must be 'trials' or 'images', not '{given['hold_out']}'.")
         if given.get("max_trials", 1) < 1:
             raise InputError("--max-trials must be 1 or more.")
         if given.get("frames", 2) < 2:

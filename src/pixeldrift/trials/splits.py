@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 import pandas as pd
 
-from pixeldrift.io.columns import Columns, Labels
+from pixeldrift.errors import InputError, counted
+from pixeldrift.io.columns import Columns, Labels, Mask
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.stimuli import Stimuli
 
@@ -29,9 +30,39 @@ def assign_splits(people: Labels) -> Labels:
     return splits
 
 
-def assign_by_image(columns: Columns, options: ReadOptions) -> Labels:
-    """Give all trials of an image, and of its copies, one split."""
-    return assign_whole(picture_names(columns, options))
+def unit_names(columns: Columns, options: ReadOptions, shown: Mask) -> Labels:
+    """For each row, the name of what is held out as a whole: its image, or its group in the held-out column.
+
+    Groups that share an image on the `shown` rows are one, which has the first of their names.
+    """
+    pictures = picture_names(columns, options)
+    if options.held_out_column is None:
+        return pictures
+    from scipy.sparse import coo_array, csgraph  # slow to load
+
+    column = columns.require(options.held_out_column, "--hold-out takes 'trials', 'images' or a column's name.")
+    names, group = np.unique(columns.labels(column), return_inverse=True)
+    linking = shown & (names[group] != "") & (pictures != "")
+    picture = len(names) + pd.factorize(pictures[linking])[0]
+    size = len(names) + len(picture)
+    links = coo_array((np.ones(len(picture)), (group[linking], picture)), shape=(size, size))
+    joined = csgraph.connected_components(links, directed=False)[1][: len(names)]
+    first: Labels = pd.Series(names, dtype=object).groupby(joined).transform("first").to_numpy(object)[group]
+    return first
+
+
+def refuse_unsplittable(columns: Columns, column: str, frame: pd.DataFrame) -> None:
+    """Raise an error unless the groups of the held-out column give every modelled trial a split, and fill all three."""
+    kept, values = (frame["reason"] == "").to_numpy(), columns.labels(column)
+    columns.refuse(column, kept & (values == ""), "is empty", "--hold-out needs each trial's group.")
+    if not (missing := [split for split in SPLITS if not (frame["split"] == split).any()]):
+        return
+    groups, units = len(set(values[kept])), frame["unit"][kept].nunique()
+    joined = f", which shared images join into {units:,}" if units < groups else ""
+    raise InputError(
+        f"{columns.name}: '{column}' has {counted(groups, 'value')} on the modelled trials{joined}, and that leaves no "
+        f"{' or '.join(missing)} trials. Hold out a column with more groups (5 at the least), or give a 'split' column."
+    )
 
 
 def picture_names(columns: Columns, options: ReadOptions) -> Labels:

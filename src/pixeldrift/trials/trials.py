@@ -14,7 +14,7 @@ from pixeldrift.trials.coding import Coded, code
 from pixeldrift.trials.exports import recognise
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.responses import stray_keys
-from pixeldrift.trials.splits import SPLITS, assign_by_image, assign_splits
+from pixeldrift.trials.splits import SPLITS, assign_splits, assign_whole, unit_names
 from pixeldrift.trials.stimuli import Stimuli
 from pixeldrift.trials.times import in_seconds, recorded_times, sign_is_the_choice
 from pixeldrift.trials.windows import NO_WINDOW, ResponseTimes, Windows
@@ -28,8 +28,8 @@ class Trials:
     Attributes:
         frame: One row per input row, with `participant`, `rt` (seconds), `response`, `target`, `flanker`
             (labels; empty where missing), `split`, `reason` (why a row is excluded), `shown` (whether
-            the row describes a stimulus, which can be predicted even if its response is excluded) and
-            `omitted` (whether it had no response by the deadline).
+            the row describes a stimulus, which can be predicted even if its response is excluded),
+            `omitted` (whether it had no response by the deadline) and `unit` (see `held_out_units`).
         labels: The response labels, in the order of the drifts. A go/no-go table has one, and on its no-go trials
             `target` is another label, or empty.
         windows: Each participant's window of modelled RTs, in seconds. In a table with no RTs it is `NO_WINDOW`.
@@ -64,6 +64,10 @@ class Trials:
         """The rows of each person who has an RT window."""
         rows = self.frame.groupby("participant").indices
         return {person: np.asarray(rows[person]) for person in self.windows if person in rows}
+
+    def held_out_units(self) -> NDArray[np.int64] | None:
+        """For each row, the number of the image or group that is held out as a whole. None if single trials are."""
+        return self.frame["unit"].to_numpy(np.int64) if self.options.holds_out_images else None
 
     def share_of_new_images(self, split: str) -> float:
         """The share of a split's trials whose image no training trial shows."""
@@ -117,7 +121,9 @@ def understand(columns: Columns, options: ReadOptions, labels: Sequence[str] = (
     if options.deadline and rt_column:
         omitted = selected & (people != "") & (~answered | (rt > options.deadline))
         responses, rt = np.where(omitted, "", responses), np.where(omitted, np.nan, rt)
-    split = _splits(columns, options, people, answered | omitted)
+    shown = selected & (people != "")
+    unit, drawn = draw_splits(columns, options, people, shown)
+    split = _splits(columns, drawn, answered | omitted)
     has_responses = bool(options.correct or column_for(columns, options, "response"))  # a design has none
     for excluded, why in [
         (~answered & has_responses & ~omitted, "omission"),
@@ -131,7 +137,7 @@ def understand(columns: Columns, options: ReadOptions, labels: Sequence[str] = (
     frame = pd.DataFrame(
         {**standard, "split": np.where(reason == "", split, "excluded"), "reason": reason}, dtype=object
     )
-    return frame.assign(rt=rt, shown=selected & (people != ""), omitted=omitted)
+    return frame.assign(rt=rt, shown=shown, omitted=omitted, unit=unit)
 
 
 def _unsigned(columns: Columns, column: str, rt: NDArray[np.float64], coded: Coded) -> NDArray[np.float64]:
@@ -149,8 +155,15 @@ def _unsigned(columns: Columns, column: str, rt: NDArray[np.float64], coded: Cod
     return rt
 
 
-def _splits(columns: Columns, options: ReadOptions, people: Labels, rows: Mask) -> Labels:
-    drawn = assign_by_image(columns, options) if options.hold_out == "images" else assign_splits(people)
+def draw_splits(columns: Columns, options: ReadOptions, people: Labels, shown: Mask) -> tuple[NDArray[np.intp], Labels]:
+    """The number of each row's held-out unit, and the split that it has unless the table gives one."""
+    if not options.holds_out_images:
+        return np.arange(len(people)), assign_splits(people)
+    names = unit_names(columns, options, shown)
+    return pd.factorize(names)[0], assign_whole(names)
+
+
+def _splits(columns: Columns, drawn: Labels, rows: Mask) -> Labels:
     column = columns.find("split")
     if column is None:
         return drawn

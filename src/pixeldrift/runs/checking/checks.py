@@ -6,7 +6,7 @@ from typing import final
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from pixeldrift.analysis.behaviour import conditional_accuracy, congruency
 from pixeldrift.analysis.verdict import Check, Verdict, graded, name_people
@@ -19,7 +19,6 @@ from pixeldrift.runs.checking.convergence import check_convergence
 from pixeldrift.runs.checking.data import check_chance, check_exclusions, check_images, check_omissions
 from pixeldrift.training.encoded import Training
 from pixeldrift.trials.accuracy import correctness
-from pixeldrift.trials.splits import picture_names
 from pixeldrift.trials.trials import Trials
 
 _SIMULATED_TRIALS = 100_000
@@ -32,7 +31,8 @@ _FEWEST_FOR_QUINTILES = 10  # trials a person
 class Comparison:
     """The trials of one split, beside the model's simulations of them and its log-likelihoods.
 
-    `pictures` labels each trial's image, if the whole table has so many that they are a sample. Copies share a label.
+    `units` labels what was sampled besides trials, by their rows: the images or groups that are held out whole, or
+    else the images, if the whole table has so many that they are a sample.
     """
 
     split: str
@@ -41,7 +41,7 @@ class Comparison:
     simulated: pd.DataFrame
     log_lik: NDArray[np.float64]
     baseline: Baseline
-    pictures: ArrayLike | None
+    units: pd.Series | None
 
     @staticmethod
     def of(split: str, trials: Trials, prediction: Prediction, baseline: Baseline) -> "Comparison":
@@ -51,11 +51,10 @@ class Comparison:
         data, simulated = frame.iloc[rows].assign(row=rows), own.replay(frame, _SIMULATED_TRIALS)
         if not own.spec.timed:
             data["rt"] = np.nan
-        pictures = pd.Series(prediction.trials.image.numpy(), prediction.rows)
-        if trials.options.copies and own.spec.canvas:
-            pictures = pd.Series(picture_names(trials.columns, trials.options))[prediction.rows]
-        sampled = pictures.nunique() >= FEWEST_IMAGES and pictures[own.rows].nunique() > 1
-        return Comparison(split, own, data, simulated, own.log_lik(), baseline, pictures[own.rows] if sampled else None)
+        whole = trials.held_out_units()
+        units = pd.Series(prediction.trials.image.numpy(), prediction.rows) if whole is None else pd.Series(whole)
+        sampled = (whole is not None or units.nunique() >= FEWEST_IMAGES) and units[own.rows].nunique() > 1
+        return Comparison(split, own, data, simulated, own.log_lik(), baseline, units[own.rows] if sampled else None)
 
 
 def judge(
@@ -93,7 +92,7 @@ def is_sound(comparison: Comparison) -> bool:
 def _gain(comparison: Comparison, other: Baseline) -> tuple[float, float, str]:
     """The model's mean lead over another, its SE, and both in words. Many images are a sample."""
     difference = comparison.log_lik - other.prediction.within(comparison.prediction.rows).log_lik()
-    samples = [] if comparison.pictures is None else [comparison.pictures]
+    samples = [] if comparison.units is None else [comparison.units]
     gain, error = float(difference.mean()), standard_error(difference, *samples)
     return gain, error, f"{gain:+.3f} nats per {comparison.split} trial (SE {error:.3f})"
 
@@ -141,6 +140,10 @@ def _check_match(
     off = (model["mean"] - data["mean"]).abs() > limit
     people = [str(person) for person in off.index[off]]
     gap, error = abs(drawn.mean() - real.mean()), math.sqrt(variance.mean() / real.count())
+    if comparison.units is not None:  # what the model misses about an image, it misses on all of that image's trials
+        expected = drawn.groupby(comparison.simulated["row"]).mean()
+        misses = (real.set_axis(comparison.data["row"]) - expected).dropna()
+        error = float(np.fmax(error, standard_error(misses, comparison.units[misses.index]))) if len(misses) else error
     text = f"model {unit.format(drawn.mean())}, data {unit.format(real.mean())} on {comparison.split} trials"
     if len(data) >= 5 and data["mean"].std() > 0:
         text += f"; r = {data['mean'].corr(model['mean']):.2f} across people"

@@ -67,6 +67,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         meanings=model.MEANINGS,
         samples=_samples(fit),
         new_images=fit.trials.share_of_new_images(comparison.split) if canvas and not movies else None,
+        held_out_column=fit.trials.options.held_out_column,
         movies=movies,
         simulated=marked_simulated(fit.trials.columns),
     )
