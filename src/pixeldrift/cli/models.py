@@ -60,7 +60,7 @@ def fit(
     encoder: Annotated[
         str | None,
         typer.Option(
-            metavar="compact|paper|mst|none|timm:NAME|RUN",
+            metavar="compact|paper|mst|none|timm:NAME|hf:NAME|RUN",
             help="What turns a stimulus into drifts. By default compact for images, and mst for movies.",
         ),
     ] = None,
@@ -121,7 +121,7 @@ def fit(
     image_size: Annotated[
         int | None,
         typer.Option(
-            metavar="PIXELS", help="The side of the encoder's square: 128, a timm model's own, or 48 for mst."
+            metavar="PIXELS", help="The side of the encoder's square: 128, a published network's own, or 48 for mst."
         ),
     ] = None,
     hold_out: HoldOut = None,
@@ -130,7 +130,7 @@ def fit(
         bool | None, typer.Option(help="Move training images at random. By default only --task lim's.")
     ] = None,
     pretrained: Annotated[
-        bool, typer.Option(help="Download a timm model's weights, or the paper's VGG-16 layers.")
+        bool, typer.Option(help="Download a published network's weights, or the paper's VGG-16 layers.")
     ] = True,
     epochs: Epochs = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the fit, but not the splits.")] = 0,

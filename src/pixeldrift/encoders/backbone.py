@@ -1,75 +1,89 @@
-"""Pretrained networks from timm."""
+"""Published networks, from timm or from Hugging Face."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, final
 
 import torch
 from torch import Tensor, nn
 
+from pixeldrift.encoders import from_timm, from_transformers
 from pixeldrift.errors import InputError
 
-PREFIX = "timm:"
+Architecture = Mapping[str, Any] | None
+"""What a run stores to build a Hugging Face model again with no network. For a timm model, the name is enough."""
 
 
-def _timm() -> Any:
-    try:
-        import timm
-    except ImportError as error:
-        raise InputError("A timm encoder needs timm. Install it with: pip install 'pixeldrift[timm]'") from error
-    return timm
+def is_published(encoder: str) -> bool:
+    """Whether an encoder's name is timm:NAME or hf:NAME."""
+    return encoder.startswith((from_timm.PREFIX, from_transformers.PREFIX))
 
 
-def _configuration(name: str) -> Any:
-    try:
-        found = _timm().get_pretrained_cfg(name, allow_unregistered=False)
-    except RuntimeError as error:
-        raise InputError(
-            f"--encoder {PREFIX}{name}: timm has no such model. Use a name from timm.list_pretrained(), such as "
-            f"{PREFIX}resnet18.a1_in1k."
-        ) from error
-    return found
+def look_up(encoder: str) -> tuple[str, Architecture]:
+    """An encoder's name, with a full path if it is a folder's, and its architecture if a run must store one."""
+    if not encoder.startswith(from_transformers.PREFIX):
+        return encoder, None
+    name = encoder.removeprefix(from_transformers.PREFIX)
+    if name and (folder := Path(name).expanduser()).is_dir():
+        name = str(folder.resolve())
+    return from_transformers.PREFIX + name, from_transformers.read_architecture(name)
 
 
-def native_size(name: str) -> int:
-    """The side of the images that a model was trained on."""
-    return int(_configuration(name).input_size[-1])
+def _source(encoder: str, architecture: Architecture) -> from_timm.FromTimm | from_transformers.FromTransformers:
+    if not encoder.startswith(from_transformers.PREFIX):
+        return from_timm.FromTimm(encoder.removeprefix(from_timm.PREFIX))
+    name = encoder.removeprefix(from_transformers.PREFIX)
+    return from_transformers.FromTransformers(name, architecture or from_transformers.read_architecture(name))
+
+
+def native_size(encoder: str, architecture: Architecture = None) -> int:
+    """The side of the images that a published network was trained on."""
+    return int(_source(encoder, architecture).size)
+
+
+def download_notice(encoder: str, architecture: Architecture = None) -> str | None:
+    """What to tell the user before `Backbone.download`, unless the weights are on this computer already."""
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    repository, files = _source(encoder, architecture).repository, ["model.safetensors", "model.safetensors.index.json"]
+    if not repository or any(isinstance(try_to_load_from_cache(repository, file), str) for file in files):
+        return None
+    return f"Downloading the weights of {repository} from huggingface.co, once, into {constants.HF_HUB_CACHE}."
 
 
 @final
 class Backbone(nn.Module):
-    """A timm model without its classifier, behind its own normalisation. Its weights are random until `download`."""
+    """A published network without its classifier, behind its own normalisation. It is random until `download`."""
 
     mean: Tensor
     sd: Tensor
 
-    def __init__(self, name: str, size: int) -> None:
+    def __init__(self, encoder: str, size: int, architecture: Architecture = None) -> None:
         super().__init__()
-        configuration = _configuration(name)
-        self._arguments = {"model_name": name, "num_classes": 0}
-        if configuration.fixed_input_size and size != native_size(name):
-            self._arguments["img_size"] = size
-        try:
-            self.net = _timm().create_model(**self._arguments)
-        except (TypeError, AssertionError) as error:
-            raise InputError(f"{PREFIX}{name} cannot take {size} pixels. Leave --image-size out.") from error
-        self.register_buffer("mean", torch.tensor(configuration.mean).view(-1, 1, 1))
-        self.register_buffer("sd", torch.tensor(configuration.std).view(-1, 1, 1))
+        self._source, self._size = _source(encoder, architecture), size
+        self.net = self._source.build(size, pretrained=False)
+        self.register_buffer("mean", torch.tensor(self._source.mean).view(-1, 1, 1))
+        self.register_buffer("sd", torch.tensor(self._source.sd).view(-1, 1, 1))
 
     def download(self) -> None:
+        """Take the published weights, from the cache if they are there."""
         try:
-            self.net = _timm().create_model(**self._arguments, pretrained=True)
+            self.net = self._source.build(self._size, pretrained=True)
+        except InputError:
+            raise
         except Exception as error:  # the HTTP client, and so its exceptions, change between hub versions
+            name, cause = self._source.name, type(error).__name__
             raise InputError(
-                f"The weights of {self._arguments['model_name']} could not be downloaded ({type(error).__name__}). "
-                "Run it once with a network, or copy Hugging Face's cache from a machine that has."
+                f"{name}: has no model.safetensors that can be read ({cause}). Save it again with save_pretrained()."
+                if Path(name).is_absolute()
+                else f"The weights of {name} could not be downloaded as safetensors ({cause}). Run it once with a "
+                "network, or copy Hugging Face's cache from a machine that has."
             ) from error
 
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.net((images - self.mean) / self.sd)
-        return features
+        return self._source.features(self.net, (images - self.mean) / self.sd)
 
     def stages(self, images: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The features, and the (N, channels, height, width) map after each CNN stage or transformer block."""
-        if not hasattr(self.net, "forward_intermediates"):
-            return self(images), {}
-        last, maps = self.net.forward_intermediates((images - self.mean) / self.sd)
-        return self.net.forward_head(last), {f"stage{number}": values for number, values in enumerate(maps, 1)}
+        features, maps = self._source.stages(self.net, (images - self.mean) / self.sd)
+        return features, {f"stage{number}": values for number, values in enumerate(maps, 1)}

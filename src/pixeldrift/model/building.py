@@ -82,6 +82,7 @@ def build_spec(
         fixed=builder.fixed,
         deadline=trials.options.deadline is not None,
         withheld=coding.withheld,
+        architecture=settings.architecture if readout else None,
     )
 
 

@@ -12,6 +12,7 @@ from torch import nn
 
 from pixeldrift.decision import MODELS
 from pixeldrift.decision.base import TimedModel
+from pixeldrift.encoders.backbone import Architecture, is_published
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, listing
 from pixeldrift.io.pictures import Canvas
@@ -54,6 +55,7 @@ class Settings:
     fix: Mapping[str, float] = field(default_factory=dict)
     inference: str = "auto"
     interval: float = 0.9
+    architecture: Architecture = None
 
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)
@@ -73,7 +75,7 @@ class Settings:
             raise InputError("--share is that of the expansion units in --encoder mst, so it needs that encoder.")
         if not 1 <= self.share * MST_UNITS <= MST_UNITS - 1:
             raise InputError(f"--share must be a proportion from 0.05 to 0.95, not {self.share}.")
-        if self.training == "scratch" and (self.reused or self.encoder.startswith("timm:")):
+        if self.training == "scratch" and (self.reused or is_published(self.encoder)):
             raise InputError("This encoder is already trained, so --training must be frozen or fine-tuned.")
         if self.recipe == "paper" and self.training in ("frozen", "fine-tuned"):
             raise InputError("--recipe paper trains from scratch. Leave --training out.")

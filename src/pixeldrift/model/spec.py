@@ -101,6 +101,7 @@ class Spec:
         fixed: The parameters that are held at a value.
         deadline: Whether each window ends at a deadline, after which a trial is an omission.
         withheld: Whether the first of `labels` is never seen, as in a go/no-go task.
+        architecture: A Hugging Face encoder's configuration, from which it is built again with no network.
     """
 
     encoder: str
@@ -116,6 +117,7 @@ class Spec:
     fixed: Mapping[str, float]
     deadline: bool = False
     withheld: bool = False
+    architecture: Mapping[str, Any] | None = None
 
     @property
     def model(self) -> DecisionModel:

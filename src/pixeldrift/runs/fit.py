@@ -8,7 +8,7 @@ from typing import Unpack
 from torch import nn
 
 from pixeldrift.encoders import BUILT_IN, motion
-from pixeldrift.encoders.backbone import PREFIX, native_size
+from pixeldrift.encoders.backbone import Architecture, download_notice, is_published, look_up, native_size
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, checks_keywords
 from pixeldrift.io.pictures import Canvas
@@ -64,9 +64,10 @@ def fit(
 
     Args:
         trials: The result of `read_trials`, or a table to read with `images` and `reading`.
-        encoder: "compact" (the default for images), "mst" (for movies), "paper", "timm:NAME", "none" (drifts from
-            `formula` alone), an earlier run or its folder, whose encoder is used again, or a torch module that turns
-            (N, 3, image_size, image_size) RGB images in 0..1 into features. A copy of the module is trained.
+        encoder: "compact" (the default for images), "mst" (for movies), "paper", "timm:NAME", "hf:NAME" (a Hugging Face
+            model or its folder), "none" (drifts from `formula` alone), an earlier run or its folder, whose encoder is
+            used again, or a torch module that turns (N, 3, image_size, image_size) RGB images in 0..1 into features.
+            A copy of the module is trained.
         share: Of the "mst" encoder's radial units that prefer expansion.
         training: "scratch" trains the encoder on behaviour. "frozen" pre-trains it on the stimuli's labels, unless
             it is trained already, and fits only a readout to behaviour. "fine-tuned" then trains it on behaviour
@@ -88,10 +89,10 @@ def fit(
         interval: The probability inside each credible interval.
         pooling: "shared" gives a `Run`, in which people share the encoder and are partially pooled.
             "none" gives a `Cohort`, with a model of their own for each person.
-        image_size: The side, in pixels, of the square that the encoder sees: 128, a timm model's own, or 48 for "mst".
+        image_size: The side, in pixels, of the encoder's square: 128, a published network's own, or 48 for "mst".
         background: The colour behind transparent pixels and around smaller images.
         augment: Whether to shift and warp training images. By default only Lost in Migration's are.
-        pretrained: Whether to download weights: a timm model's, or two layers of VGG-16 for the paper's encoder.
+        pretrained: Whether to download weights: a published network's, or two layers of VGG-16 for the paper's encoder.
         epochs: The length of training, instead of the recipe's.
         seed: The same seed gives the same result on a CPU. It does not change the splits.
         device: "auto", "cpu", "cuda" or "mps".
@@ -109,7 +110,7 @@ def fit(
         raise InputError("These trials are already read. Pass images and reading options to read_trials instead.")
     if encoder is None:
         encoder = MST if isinstance(trials.stimuli, Movies) else "compact"
-    name, module, canvas = _choose_encoder(encoder)
+    name, module, canvas, architecture = _choose_encoder(encoder)
     asked = {
         "--training": training != "auto",
         "--epochs": epochs is not None,
@@ -123,14 +124,16 @@ def fit(
     if canvas and image_size not in (None, canvas.size):
         raise InputError(f"The earlier run's encoder sees {canvas.size} pixels. Leave --image-size out.")
     if image_size is None:
-        image_size = canvas.size if canvas else _usual_size(name)
+        image_size = canvas.size if canvas else _usual_size(name, architecture)
     augment = trials.options.task == "lim" and name != "none" if augment is None else augment
     seen = tuple(sorted(part.strip() for entry in as_tuple(from_image) for part in entry.split(",")))
     settings = Settings(
         name, decision, recipe, as_tuple(vary), seed, image_size, canvas.background if canvas else background,
         augment, pretrained, epochs, seen, training, canvas, share, as_tuple(formula), named_values("prior", prior),
-        fixed_values(fix), inference, interval,
+        fixed_values(fix), inference, interval, architecture=architecture,
     )  # fmt: skip
+    if is_published(name) and pretrained and module is None and (notice := download_notice(name, architecture)):
+        Progress(quiet).say(notice)
     given = Given(module, None if draw is None else partial(on_canvas, draw))
     if pooling == "none":
         return fit_cohort(trials, settings, given, out, overwrite, {}, scheduler, device, Progress(quiet))
@@ -139,7 +142,7 @@ def fit(
 
 def _refuse_idle_options(asked: list[str], encoder: str, training: str, recipe: str, reused: Canvas | None) -> None:
     """An option that can have no effect means that the user expects another fit than the one that they would get."""
-    already_trained = reused is not None or encoder.startswith(PREFIX)
+    already_trained = reused is not None or is_published(encoder)
     frozen = training == "frozen" or (
         training == "auto" and already_trained and recipe != "paper" and "--epochs" not in asked
     )
@@ -156,23 +159,24 @@ def _refuse_idle_options(asked: list[str], encoder: str, training: str, recipe: 
             )
 
 
-def _usual_size(encoder: str) -> int:
-    if encoder.startswith(PREFIX):
-        return native_size(encoder.removeprefix(PREFIX))
+def _usual_size(encoder: str, architecture: Architecture) -> int:
+    if is_published(encoder):
+        return native_size(encoder, architecture)
     return motion.SIZE if encoder == MST else 128
 
 
-def _choose_encoder(encoder: str | nn.Module | Run | Path) -> tuple[str, nn.Module | None, Canvas | None]:
-    """Its name, the module if it exists already, and the canvas of the run that it comes from."""
+def _choose_encoder(encoder: str | nn.Module | Run | Path) -> tuple[str, nn.Module | None, Canvas | None, Architecture]:
+    """Its name, the module if it exists already, the canvas of the run that it comes from, and its architecture."""
     if isinstance(encoder, nn.Module):
-        return CUSTOM, encoder, None
-    if isinstance(encoder, str) and (encoder in (*BUILT_IN, MST, "none") or encoder.startswith(PREFIX)):
-        return encoder, None, None
+        return CUSTOM, encoder, None, None
+    if isinstance(encoder, str) and (encoder in (*BUILT_IN, MST, "none") or is_published(encoder)):
+        name, architecture = look_up(encoder)
+        return name, None, None, architecture
     if isinstance(encoder, str | Path) and not Path(encoder).is_dir():
         raise InputError(
-            f"--encoder '{encoder}' is not 'compact', 'paper', 'mst', 'none', timm:NAME or a run's folder."
+            f"--encoder '{encoder}' is not 'compact', 'paper', 'mst', 'none', timm:NAME, hf:NAME or a run's folder."
         )
     run = opened(encoder)
     if not isinstance(run, Run) or run._model.network is None or run._spec.encoder == MST:
         raise InputError("--encoder needs one run that has a trained encoder. In a cohort, name one person's folder.")
-    return run._spec.encoder, run._model.network.encoder, run._spec.canvas
+    return run._spec.encoder, run._model.network.encoder, run._spec.canvas, run._spec.architecture

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from pixeldrift.encoders import BUILT_IN
-from pixeldrift.encoders.backbone import PREFIX
+from pixeldrift.encoders.backbone import is_published
 from pixeldrift.inference.checkpoint import Checkpoint
 from pixeldrift.inference.scores import standard_error
 from pixeldrift.model.building import build_spec
@@ -68,7 +68,7 @@ def choose_training(trials: Trials, settings: Settings, given: Given) -> str:
 def _teachable(settings: Settings, given: Given) -> bool:
     """Whether pre-training on the labels is both possible and needed."""
     fixed = given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters())
-    return not (fixed or settings.reused or settings.encoder.startswith(PREFIX))
+    return not (fixed or settings.reused or is_published(settings.encoder))
 
 
 def _labels(trials: Trials) -> list[str]:

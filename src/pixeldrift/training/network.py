@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pixeldrift.encoders import BUILT_IN
-from pixeldrift.encoders.backbone import PREFIX, Backbone
+from pixeldrift.encoders.backbone import Backbone
 from pixeldrift.encoders.inspect import count_features, deep_features, layer_reader
 from pixeldrift.encoders.mst import MST, Mst
 from pixeldrift.model.labels import FITTED, NAMING, label_evidence
@@ -43,7 +43,7 @@ class Network(nn.Module):
             self.encoder = Mst()
         else:
             self.encoder = (
-                BUILT_IN[self.kind](size) if self.kind in BUILT_IN else Backbone(self.kind.removeprefix(PREFIX), size)
+                BUILT_IN[self.kind](size) if self.kind in BUILT_IN else Backbone(self.kind, size, spec.architecture)
             )
         width = len(self.encoder.kinds) if isinstance(self.encoder, Mst) else count_features(self.encoder, size)
         self.widths, outputs = [width], self.columns.channels * self.columns.outputs

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from pixeldrift.encoders.backbone import PREFIX, Backbone
+from pixeldrift.encoders.backbone import Backbone, is_published
 from pixeldrift.encoders.paper import lecun_normal
 from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.encoders.vgg import vgg_start
@@ -21,7 +21,7 @@ def describe_start(settings: Settings) -> str:
     """Where the encoder's weights came from, for the report."""
     if settings.reused:
         return "the weights of an earlier run"
-    if settings.encoder.startswith(PREFIX):
+    if is_published(settings.encoder):
         return f"the published weights of {settings.encoder}" if settings.pretrained else "random weights"
     if settings.encoder == CUSTOM:
         return "the weights that it was given"
