@@ -1,6 +1,7 @@
 """Hugging Face encoders, as tiny random models in local folders."""
 
 import json
+import pickle
 import shutil
 import sys
 
@@ -44,6 +45,7 @@ def test_features_and_maps_are_the_saved_models_own(kind, sides, tmp_path):
     expected = output.last_hidden_state[:, 0] if kind == "vit" else output.pooler_output.flatten(1)
     torch.testing.assert_close(features, expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(ours(images), features)
+    torch.testing.assert_close(pickle.loads(pickle.dumps(ours))(images), features)
     first = output.hidden_states[1]
     torch.testing.assert_close(
         maps["stage1"][:, :, 1, 2], first[:, :, 1, 2] if kind == "resnet" else first[:, 1 + 4 + 2], atol=1e-4, rtol=1e-4

@@ -1,5 +1,6 @@
 """Published networks, from timm or from Hugging Face."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, final
@@ -60,7 +61,7 @@ class Backbone(nn.Module):
 
     def __init__(self, encoder: str, size: int, architecture: Architecture = None) -> None:
         super().__init__()
-        self._source, self._size = _source(encoder, architecture), size
+        self._source, self._size, self._arguments = _source(encoder, architecture), size, (encoder, size, architecture)
         self.net = self._source.build(size, pretrained=False)
         self.register_buffer("mean", torch.tensor(self._source.mean).view(-1, 1, 1))
         self.register_buffer("sd", torch.tensor(self._source.sd).view(-1, 1, 1))
@@ -80,6 +81,15 @@ class Backbone(nn.Module):
                 "network, or copy Hugging Face's cache from a machine that has."
             ) from error
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is sent to a worker as its weights, since transformers leaves hooks in a model that cannot be pickled."""
+        return _rebuilt, (self._arguments, self.state_dict(), self.training)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Backbone":
+        twin = memo[id(self)] = Backbone.__new__(Backbone)
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        return twin
+
     def forward(self, images: Tensor) -> Tensor:
         return self._source.features(self.net, (images - self.mean) / self.sd)
 
@@ -87,3 +97,10 @@ class Backbone(nn.Module):
         """The features, and the (N, channels, height, width) map after each CNN stage or transformer block."""
         features, maps = self._source.stages(self.net, (images - self.mean) / self.sd)
         return features, {f"stage{number}": values for number, values in enumerate(maps, 1)}
+
+
+def _rebuilt(arguments: tuple[str, int, Architecture], weights: dict[str, Tensor], training: bool) -> Backbone:
+    with torch.random.fork_rng(devices=[]):
+        backbone = Backbone(*arguments)
+    backbone.load_state_dict(weights)
+    return backbone.train(training)

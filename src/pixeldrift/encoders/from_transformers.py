@@ -172,4 +172,4 @@ def _as_map(net: Any, values: Tensor, size: int) -> Tensor:
     side = size // patch if isinstance(patch, int) else 0
     if not side or not 0 <= values.shape[1] - side**2 <= _MOST_EXTRA_TOKENS:  # patches are merged on the way up
         side = math.isqrt(values.shape[1])
-    return values[:, -(side**2) :].mT.unflatten(2, (side, side))
+    return values[:, -(side**2) :].mT.reshape(len(values), -1, side, side)
