@@ -7,7 +7,7 @@ import typer
 
 import pixeldrift as pxd
 from pixeldrift.cli.app import app
-from pixeldrift.cli.options import Deadline, HoldOut, OverwriteFile, TrialsFile, reads_trials
+from pixeldrift.cli.options import Deadline, HoldOut, Offered, OverwriteFile, TrialsFile, reads_trials
 
 
 @app.command()
@@ -20,9 +20,11 @@ def check(
     overwrite: OverwriteFile = False,
     deadline: Deadline = None,
     hold_out: HoldOut = None,
+    offered: Offered = None,
     **reading: Any,
 ) -> None:
     """Show how a table of trials is understood and what a fit would exclude."""
-    typer.echo(pxd.check(trials, out=out, overwrite=overwrite, deadline=deadline, hold_out=hold_out, **reading))
+    reading |= {"deadline": deadline, "hold_out": hold_out, "offered": offered}
+    typer.echo(pxd.check(trials, out=out, overwrite=overwrite, **reading))
     if out:
         typer.echo(f"\nWrote {out}")

@@ -15,6 +15,7 @@ from pixeldrift.cli.options import (
     Epochs,
     FreshSeed,
     HoldOut,
+    Offered,
     Overwrite,
     OverwriteFile,
     Quiet,
@@ -125,6 +126,7 @@ def fit(
         ),
     ] = None,
     hold_out: HoldOut = None,
+    offered: Offered = None,
     background: Annotated[str, typer.Option(metavar="COLOUR", help="Shows through and around images.")] = "gray",
     augment: Annotated[
         bool | None, typer.Option(help="Move training images at random. By default only --task lim's.")
@@ -152,14 +154,23 @@ def predict(
     trials: TrialsFile,
     out: CsvFile,
     population: Population = False,
+    offered: Offered = None,
     device: Device = "auto",
     overwrite: OverwriteFile = False,
     quiet: Quiet = False,
     **reading: Any,
 ) -> None:
-    """Add each trial's drifts, choice probabilities and log-likelihood to a table."""
+    """Add each trial's drifts, choice probabilities, mean RT and log-likelihood to a table."""
     table = pxd.predict(
-        run, trials, population=population, out=out, overwrite=overwrite, device=device, quiet=quiet, **reading
+        run,
+        trials,
+        population=population,
+        out=out,
+        offered=offered,
+        overwrite=overwrite,
+        device=device,
+        quiet=quiet,
+        **reading,
     )
     typer.echo(f"Wrote {len(table):,} rows to {out}")
 
@@ -173,6 +184,7 @@ def simulate(
     population: Population = False,
     repeats: Annotated[int, typer.Option(metavar="N", help="How many times to simulate the table.")] = 1,
     seed: FreshSeed = None,
+    offered: Offered = None,
     device: Device = "auto",
     overwrite: OverwriteFile = False,
     quiet: Quiet = False,
@@ -187,6 +199,7 @@ def simulate(
         overwrite=overwrite,
         repeats=repeats,
         seed=seed,
+        offered=offered,
         device=device,
         quiet=quiet,
         **reading,

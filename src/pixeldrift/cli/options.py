@@ -30,6 +30,10 @@ HoldOut = Annotated[
         help="What is new in test trials: the trial, the image, or the value of a column.",
     ),
 ]
+Offered = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The responses that each trial allows, as in left|right, or its condition."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")]
 OverwriteFile = Annotated[
     bool, typer.Option("--overwrite", help="Replace the file even if it is not this command's own earlier table.")

@@ -13,6 +13,9 @@ from torch import Tensor
 Parameters = dict[str, Tensor]
 """Parameters by name, on their natural scales. Each broadcasts against the drifts (..., K)."""
 
+OFFERED = "offered"
+"""Among the parameters if trials allow only some responses: (..., K), with 1 for each of those and 0 elsewhere."""
+
 SHORTEST = 1e-6  # decision time, in seconds
 IMPOSSIBLE = -1e30  # the log density of a shorter one; a finite value keeps the gradients of mixtures finite
 
@@ -37,6 +40,9 @@ class DecisionModel(ABC):
     """Whether only the differences between drifts matter."""
 
     most_choices: ClassVar[int | None] = None
+
+    takes_offers: ClassVar[bool] = False
+    """Whether its densities and its sampler heed `OFFERED`, and are then the model of those responses alone."""
 
     @property
     @abstractmethod
@@ -67,6 +73,14 @@ class DecisionModel(ABC):
         """The drifts (..., K) that the evidence for each response gives."""
         return evidence
 
+    def drifts_among(self, evidence: Tensor, offered: Tensor) -> Tensor:
+        """`drifts`, where only some responses are on offer. The others' mean nothing."""
+        return centred(evidence, offered) if self.relative else self.drifts(evidence)
+
+    def starts_among(self, start: Tensor, offered: Tensor) -> Tensor:
+        """What `constrain` takes, from every response's starts (..., K, S)."""
+        return start
+
     def link(self, name: str) -> str:
         """`log` or `logit`: the scale of a parameter's coordinate."""
         return "logit" if name in self.shares else "log"
@@ -95,20 +109,41 @@ class TimedModel(DecisionModel):
         return torch.full_like(drift, 1e-3)
 
     def choice_probabilities(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        """Probability (..., K) of each response, given an RT between `low` and `high`, by quadrature in log time."""
+        """Probability (..., K) of each response, given an RT between `low` and `high`."""
+        return self._integrand(low, high, drift, parameters)[1].logsumexp(0).softmax(-1)
+
+    def outcomes(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
+        """Those probabilities, and each response's mean RT."""
+        rt, terms = self._integrand(low, high, drift, parameters)
+        return terms.logsumexp(0).softmax(-1), (terms.softmax(0) * rt[..., None]).sum(0)
+
+    def _integrand(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
+        """The RTs (nodes, ...) of a quadrature in log time, and the log mass (nodes, ..., K) that each stands for."""
         t0 = parameters["t0"].expand_as(drift).amin(-1)
         last = (high - t0).clamp_min(2 * SHORTEST)
         first = torch.maximum(low - t0, torch.minimum(self.earliest(drift, parameters).amin(-1), last / 2))
         nodes, weights = _quadrature(drift.device).view(2, -1, *[1] * first.ndim)
         time = first * (last / first) ** ((nodes + 1) / 2)
         terms: Tensor = self.log_densities(t0 + time, drift, parameters) + (time * weights).log()[..., None]
-        return terms.logsumexp(0).softmax(-1)
+        return t0 + time, only_offered(terms, parameters, 2 * IMPOSSIBLE)  # even if every response is impossible
 
 
 @cache
 def _quadrature(device: torch.device) -> Tensor:
     """Gauss-Legendre nodes and weights. They are kept, since a CUDA graph cannot copy them from the host."""
     return torch.tensor(np.array(np.polynomial.legendre.leggauss(64)), device=device)
+
+
+def only_offered(values: Tensor, parameters: Parameters, otherwise: float) -> Tensor:
+    """Values (..., K), with another in the place of each response that is not on offer."""
+    return torch.where(parameters[OFFERED] > 0, values, otherwise) if OFFERED in parameters else values
+
+
+def centred(values: Tensor, offered: Tensor | None) -> Tensor:
+    """Values (..., K) less their mean over the responses on offer."""
+    if offered is None:
+        return values - values.mean(-1, keepdim=True)
+    return values - (values * offered).sum(-1, keepdim=True) / offered.sum(-1, keepdim=True)
 
 
 def decision_time(rt: Tensor, parameters: Parameters) -> Tensor:

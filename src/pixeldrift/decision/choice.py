@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.decision.base import DecisionModel, Parameters
+from pixeldrift.decision.base import IMPOSSIBLE, DecisionModel, Parameters, only_offered
 
 
 @final
@@ -18,6 +18,7 @@ class Choice(DecisionModel):
     """It has no parameters of its own. A bias adds to the drifts."""
 
     relative = True
+    takes_offers = True
 
     @property
     def coordinates(self) -> Mapping[str, float]:
@@ -36,7 +37,7 @@ class Choice(DecisionModel):
         return evidence - evidence.mean(-1, keepdim=True)
 
     def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        return (drift + parameters.get("bias", 0)).log_softmax(-1)
+        return only_offered(drift + parameters.get("bias", 0), parameters, IMPOSSIBLE).log_softmax(-1)
 
     def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         rt = torch.full_like(drift[:, 0], torch.nan)

@@ -2,7 +2,8 @@
 
 One process with unit noise runs between the first response's boundary at 0 and the second's at a. It starts
 at z * a, and each trial's drift is drawn from Normal(v, sv²). The two drifts that it is given are (-v, v), so
-each response has a drift towards it and a distance from it, and one formula serves both.
+each response has a drift towards it and a distance from it, and one formula serves both. Where each
+trial offers two of several responses, the first and the second are those two, in the order of the labels.
 
 Each quantity has two series: over the start's mirror images, for short times, and over the interval's modes,
 for long ones. The average over drifts is exact in all but the long-time survival, where it takes a quadrature.
@@ -19,7 +20,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.decision.base import IMPOSSIBLE, SHORTEST, Parameters, TimedModel, decision_time, ranked, t0_prior
+from pixeldrift.decision.base import (
+    IMPOSSIBLE,
+    OFFERED,
+    SHORTEST,
+    Parameters,
+    TimedModel,
+    centred,
+    decision_time,
+    only_offered,
+    ranked,
+    t0_prior,
+)
 from pixeldrift.decision.normal import log_difference, log_mass_between
 from pixeldrift.decision.wald import draw_passage, earliest_passage, log_passage
 
@@ -33,9 +45,25 @@ def _integers(first: int, last: int, like: Tensor) -> Tensor:
 
 
 def _shares(drift: Tensor, parameters: Parameters) -> Tensor:
-    """Each response's distance from the start (..., 2), as a share of a."""
-    z = parameters["z"]
-    return torch.where(_integers(0, 1, drift) > 0, 1 - z, z)
+    """Each response's distance from the start (..., K), as a share of a."""
+    z, second = (
+        parameters["z"],
+        parameters[OFFERED].cumsum(-1) > 1 if OFFERED in parameters else _integers(0, 1, drift) > 0,
+    )
+    return torch.where(second, 1 - z, z)
+
+
+def _pair(offered: Tensor) -> Tensor:
+    """The places (..., 2) of the two responses on offer."""
+    return torch.stack([offered.argmax(-1), offered.shape[-1] - 1 - offered.flip(-1).argmax(-1)], -1)
+
+
+def _between_two(drift: Tensor, parameters: Parameters) -> tuple[Tensor, Parameters]:
+    """The drifts (..., 2) and the parameters of the same process, with only its own two responses."""
+    if OFFERED not in parameters:
+        return drift, parameters
+    own = {name: values for name, values in parameters.items() if name != OFFERED}
+    return drift.gather(-1, _pair(parameters[OFFERED].expand_as(drift))), own
 
 
 def _log_unhindered(time: Tensor, share: Tensor) -> Tensor:
@@ -70,6 +98,7 @@ class Diffusion(TimedModel):
     shares = ("z",)
     relative = True
     most_choices = 2
+    takes_offers = True
 
     @property
     def coordinates(self) -> Mapping[str, float]:
@@ -92,6 +121,12 @@ class Diffusion(TimedModel):
     def drifts(self, evidence: Tensor) -> Tensor:
         return evidence - evidence.flip(-1)
 
+    def drifts_among(self, evidence: Tensor, offered: Tensor) -> Tensor:
+        return 2 * centred(evidence, offered)
+
+    def starts_among(self, start: Tensor, offered: Tensor) -> Tensor:
+        return start.take_along_dim(_pair(offered)[..., None], -2)
+
     def _log_ending(self, time: Tensor, share: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         a = parameters["a"]
         density = log_passage(time, a * share, 0.0) + _log_unhindered(time / a.square(), share)
@@ -99,13 +134,15 @@ class Diffusion(TimedModel):
         return density.masked_fill(time <= SHORTEST, IMPOSSIBLE)
 
     def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        return self._log_ending(decision_time(rt, parameters), _shares(drift, parameters), drift, parameters)
+        density = self._log_ending(decision_time(rt, parameters), _shares(drift, parameters), drift, parameters)
+        return only_offered(density, parameters, IMPOSSIBLE)
 
     def log_density(self, rt: Tensor, response: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         share, own = (ranked(values, response)[0] for values in (_shares(drift, parameters), drift))
         return self._log_ending(decision_time(rt, parameters), share, own, parameters).squeeze(-1)
 
     def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
+        drift, parameters = _between_two(drift, parameters)
         a = parameters["a"]
         time = decision_time(rt, parameters)
         begun, time = time > SHORTEST, time / a.square()
@@ -117,10 +154,13 @@ class Diffusion(TimedModel):
         return (early + late).clamp_max(0) - _DECAY * rt
 
     def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
+        drift, parameters = _between_two(drift, parameters)
         return earliest_passage(parameters["a"] * _shares(drift, parameters), drift.abs() + 4 * parameters["sv"])
 
     def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Exact: draw the boundary, and then paths to it alone until one has not touched the other."""
+        offered = parameters.get(OFFERED, drift.new_ones(2)).expand_as(drift)
+        drift, parameters = _between_two(drift, parameters)
         a, z, t0, sv = (parameters[name].expand(len(drift), 1)[:, 0] for name in ("a", "z", "t0", "sv"))
         scaled = a * (drift[:, 1] + sv * torch.empty_like(drift[:, 1]).normal_(generator=generator))
         up, speed = scaled > 0, scaled.abs().clamp_min(1e-12)
@@ -131,7 +171,7 @@ class Diffusion(TimedModel):
             own = share[waiting]
             time[waiting] = drawn = draw_passage(own, speed[waiting], generator).clamp_max(1e6)
             waiting = waiting[torch.empty_like(own).uniform_(generator=generator).log_() > _log_unhindered(drawn, own)]
-        return t0 + a.square() * time, second.long()
+        return t0 + a.square() * time, _pair(offered).gather(1, second.long()[:, None])[:, 0]
 
 
 def _only(needed: Tensor, series: Callable[..., Tensor], *arguments: Tensor) -> Tensor:

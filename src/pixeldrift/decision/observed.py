@@ -1,6 +1,6 @@
 """The distribution of the trials that are kept: a decision model mixed with lapses, in a window or up to a deadline.
 
-A lapse is uniform over the responses, and over the window if there is one. In each class the density, the
+A lapse is uniform over the responses on offer, and over the window if there is one. In each class the density, the
 choice probabilities and the sampler all describe one distribution.
 """
 
@@ -11,7 +11,7 @@ from typing import Self, final
 import torch
 from torch import Tensor
 
-from pixeldrift.decision.base import DecisionModel, Parameters, TimedModel
+from pixeldrift.decision.base import OFFERED, DecisionModel, Parameters, TimedModel, only_offered, ranked
 from pixeldrift.decision.normal import log_difference
 from pixeldrift.decision.overlap import overlapped
 
@@ -48,12 +48,19 @@ class Observed(ABC):
         """
 
     @abstractmethod
-    def choice_probabilities(self) -> Tensor:
-        """Probability (..., K) of each response. What they leave is that of an omission."""
+    def outcomes(self) -> tuple[Tensor, Tensor]:
+        """Each response's probability (..., K), and its mean RT if there are RTs. What they leave is an omission."""
 
     @abstractmethod
     def sample(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Draw (rt, response) once per trial. `drift` must be (trials, K)."""
+
+    def choice_probabilities(self) -> Tensor:
+        return self.outcomes()[0]
+
+    def offered_drift(self, otherwise: float) -> Tensor:
+        """`drift`, with another value for each response that is not on offer."""
+        return only_offered(self.drift, self.parameters, otherwise)
 
     def select(self, rows: Tensor | slice) -> Self:
         """The distributions of some trials. `drift` must be (trials, K)."""
@@ -77,9 +84,26 @@ class Observed(ABC):
             }
         return self.model.log_density(rt, response, drift, parameters)
 
-    def _with_guesses(self, decided: Tensor) -> Tensor:
-        lapse = self.lapse[..., None]
-        return (1 - lapse) * decided + lapse / self.drift.shape[-1]
+    @property
+    def _choices(self) -> Tensor | int:
+        """How many responses (...) are on offer."""
+        return self.parameters[OFFERED].sum(-1) if OFFERED in self.parameters else self.drift.shape[-1]
+
+    def _if_offered(self, density: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
+        if OFFERED not in self.parameters:
+            return density
+        offered = _each(self.parameters[OFFERED].movedim(-1, 0), condition).movedim(0, -1)
+        return torch.where(ranked(offered, response)[0][..., 0] > 0, density, -torch.inf)
+
+    def _guessed(self) -> Tensor:
+        """The probability (..., K) of each response by a lapse."""
+        return only_offered((self.lapse / self._choices)[..., None], self.parameters, 0)
+
+    def _guess(self, generator: torch.Generator) -> Tensor:
+        """Draw each trial's response, were it a lapse."""
+        if OFFERED in self.parameters:
+            return torch.multinomial(self.parameters[OFFERED].expand_as(self.drift), 1, generator=generator)[:, 0]
+        return torch.randint(self.drift.shape[1], self.drift.shape[:1], generator=generator)
 
 
 @final
@@ -91,17 +115,18 @@ class Untimed(Observed):
         return torch.zeros_like(self.drift[..., 0])
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
-        decides, guessed = torch.log1p(-self.lapse), (self.lapse / self.drift.shape[-1]).log()
+        decides, guessed = torch.log1p(-self.lapse), (self.lapse / self._choices).log()
         decided = self._log_response(rt, response, condition) + _each(decides, condition)
-        return torch.logaddexp(decided, _each(guessed, condition))
+        return self._if_offered(torch.logaddexp(decided, _each(guessed, condition)), response, condition)
 
-    def choice_probabilities(self) -> Tensor:
-        return self._with_guesses(self.model.log_densities(self.lapse * torch.nan, self.drift, self.parameters).exp())
+    def outcomes(self) -> tuple[Tensor, Tensor]:
+        decided = self.model.log_densities(self.lapse * torch.nan, self.drift, self.parameters).exp()
+        return (1 - self.lapse[..., None]) * decided + self._guessed(), decided * torch.nan
 
     def sample(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         rt, response = self.model.sample(self.drift, self.parameters, generator)
         guessed = torch.empty_like(rt).uniform_(generator=generator) < self.lapse
-        return rt, torch.where(guessed, torch.randint(self.drift.shape[1], rt.shape, generator=generator), response)
+        return rt, torch.where(guessed, self._guess(generator), response)
 
 
 @dataclass(frozen=True)
@@ -116,11 +141,11 @@ class _Timed(Observed):
         at_low, at_high = self.model.log_survival(edges, self.drift, self.parameters)
         return at_low, at_high
 
-    def _log_with_guesses(self, joint: Tensor, mass: Tensor, condition: Tensor | None) -> Tensor:
+    def _log_with_guesses(self, joint: Tensor, mass: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
         """Mix the model's log density, which has this log `mass` on the kept trials, with that of a lapse."""
-        guessed = self.lapse / ((self.high - self.low) * self.drift.shape[-1])
+        guessed = self.lapse / ((self.high - self.low) * self._choices)
         decided = joint + _each(torch.log1p(-self.lapse) - mass, condition)
-        return torch.logaddexp(decided, _each(guessed.log(), condition))
+        return self._if_offered(torch.logaddexp(decided, _each(guessed.log(), condition)), response, condition)
 
 
 @final
@@ -133,16 +158,19 @@ class Windowed(_Timed):
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
         mass, joint = overlapped(self.log_mass, lambda: self._log_response(rt, response, condition))
-        return self._log_with_guesses(joint, mass, condition)
+        return self._log_with_guesses(joint, mass, response, condition)
 
-    def choice_probabilities(self) -> Tensor:
-        return self._with_guesses(self.model.choice_probabilities(self.low, self.high, self.drift, self.parameters))
+    def outcomes(self) -> tuple[Tensor, Tensor]:
+        chances, rt = self.model.outcomes(self.low, self.high, self.drift, self.parameters)
+        guessed, middle = self._guessed(), (self.low + self.high)[..., None] / 2
+        chances = (1 - self.lapse[..., None]) * chances + guessed
+        return chances, rt + (middle - rt) * guessed / chances.clamp_min(1e-300)
 
     def sample(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        count, choices = self.drift.shape
+        count = len(self.drift)
         chance, position = torch.rand(2, count, generator=generator, dtype=self.drift.dtype)
         rt = self.low + position * (self.high - self.low)
-        response = torch.randint(choices, (count,), generator=generator)
+        response = self._guess(generator)
         waiting = (chance >= self.lapse).nonzero()[:, 0]
         for _ in range(_REJECTION_ROUNDS):
             part = self.select(waiting)
@@ -164,7 +192,9 @@ class Windowed(_Timed):
             later = self.model.log_survival(rt, self.drift, self.parameters) > goal
             early, late = torch.where(later, rt, early), torch.where(later, late, rt)
         density = self.model.log_densities(rt, self.drift, self.parameters)
-        return rt, torch.multinomial(density.softmax(1), 1, generator=generator)[:, 0]
+        return rt, torch.multinomial(
+            only_offered(density, self.parameters, -torch.inf).softmax(1), 1, generator=generator
+        )[:, 0]
 
 
 @final
@@ -194,7 +224,7 @@ class Censored(_Timed):
             share = self.model.choice_probabilities(self.low, self.high, self.drift, self.parameters)[..., 0]
             missed = missed + (1 - self.lapse) * (1 - silent) * share + self.lapse / self.drift.shape[-1]
         missed = torch.lerp(missed, torch.ones_like(missed), self.omission).log()
-        answered = _each(attends, condition) + self._log_with_guesses(joint, at_low, condition)
+        answered = _each(attends, condition) + self._log_with_guesses(joint, at_low, response, condition)
         return torch.where(response == OMITTED, _each(missed, condition), answered)
 
     def _responding(self) -> tuple[Tensor, Windowed]:
@@ -206,10 +236,11 @@ class Censored(_Timed):
             self.model, self.drift, self.parameters, guessed, self.low, self.high
         )
 
-    def choice_probabilities(self) -> Tensor:
+    def outcomes(self) -> tuple[Tensor, Tensor]:
         chance, given = self._responding()
+        chances, rt = given.outcomes()
         seen = torch.arange(self.drift.shape[-1], device=chance.device) >= self.withheld
-        return chance[..., None] * given.choice_probabilities() * seen
+        return chance[..., None] * chances * seen, rt
 
     def sample(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         chance, given = self._responding()

@@ -83,6 +83,7 @@ def build_spec(
         deadline=trials.options.deadline is not None,
         withheld=coding.withheld,
         architecture=settings.architecture if readout else None,
+        offered=trials.options.offered is not None,
     )
 
 

@@ -47,6 +47,11 @@ class Model:
         if sum(bool(own.between) for own in spec.coefficients) > 1:
             lines.append(f"  {'correlations':{width}} ~ LKJ({LKJ:g})")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
+        if spec.offered:
+            lines.append("Each trial is decided among the responses that it offers.")
+            lines += ["Of those, z above 0.5 favours the later in alphabetical order."] * (
+                "z" in spec.formulas and len(spec.labels) > 2
+            )
         if spec.matched:
             lines.append(
                 "Drifts are towards the target."

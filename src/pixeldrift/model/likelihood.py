@@ -27,7 +27,7 @@ class Likelihood:
 
     Attributes:
         entries: (entries, conditions): see `Regression`.
-        owner, low, high: Each condition's person and RT window.
+        owner, low, high, offered: Each condition's person, RT window and responses on offer.
         condition, rt, response, weight: Each trial's. A trial counts `weight` times.
     """
 
@@ -36,6 +36,7 @@ class Likelihood:
     owner: Tensor
     low: Tensor
     high: Tensor
+    offered: Tensor
     condition: Tensor
     rt: Tensor
     response: Tensor
@@ -46,8 +47,15 @@ class Likelihood:
         regression: Regression, trials: TrialTensors, evidence: Tensor | None, weight: Tensor | None = None
     ) -> "Likelihood":
         entries = regression.entries(trials.design, trials.match, evidence)
-        first, condition = distinct_rows(torch.cat([trials.person[None], entries]).T)
-        conditions = entries[:, first], trials.person[first], trials.low[first], trials.high[first]
+        offers = [trials.offered.T] if regression.spec.offered else []
+        first, condition = distinct_rows(torch.cat([trials.person[None], entries, *offers]).T)
+        conditions = (
+            entries[:, first],
+            trials.person[first],
+            trials.low[first],
+            trials.high[first],
+            trials.offered[first],
+        )
         weight = torch.ones_like(trials.rt) if weight is None else weight
         return Likelihood(regression, *conditions, condition, trials.rt, trials.response, weight)
 
@@ -62,7 +70,7 @@ class Likelihood:
 
     def subset(self, rows: Tensor, weight: Tensor) -> "Likelihood":
         kept, condition = self.condition[rows].unique(return_inverse=True)
-        conditions = self.entries[:, kept], self.owner[kept], self.low[kept], self.high[kept]
+        conditions = self.entries[:, kept], self.owner[kept], self.low[kept], self.high[kept], self.offered[kept]
         return Likelihood(self.regression, *conditions, condition, self.rt[rows], self.response[rows], weight)
 
     def log_lik(self, coefficients: Tensor) -> Tensor:
@@ -75,6 +83,7 @@ class Likelihood:
         return self._log_lik(coefficients.T[:, None], self.condition, None)[0]
 
     def _log_lik(self, coefficients: Tensor, columns: Tensor | slice, condition: Tensor | None) -> Tensor:
-        parameters = self.regression.parameters_of(self.regression.predictors(coefficients, self.entries[:, columns]))
+        predictors = self.regression.predictors(coefficients, self.entries[:, columns])
+        parameters = self.regression.parameters_of(predictors, self.offered[columns])
         distribution = self.regression.distribution(parameters, self.low[columns], self.high[columns])
         return distribution.log_density(self.rt, self.response, condition)

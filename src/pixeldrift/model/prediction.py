@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.decision.base import Parameters
+from pixeldrift.decision.base import OFFERED, Parameters, only_offered
 from pixeldrift.decision.observed import Observed
 from pixeldrift.model.draws import Draws, mirrored_noise
 from pixeldrift.model.likelihood import Likelihood
@@ -61,7 +61,7 @@ class Prediction:
         conditions = self._conditions
         for part in people.split(max(1, _CHUNK // max(1, len(conditions.owner)))):
             own = part[:, conditions.owner].permute(2, 0, 1)
-            yield self.regression.parameters_of(self.regression.predictors(own, conditions.entries))
+            yield self.regression.parameters_of(self.regression.predictors(own, conditions.entries), conditions.offered)
 
     @cached_property
     def _people(self) -> Tensor:
@@ -98,11 +98,13 @@ class Prediction:
         each = torch.stack([part.log_density(rt, response, condition) for part in self._mixture()])
         return (each.logsumexp(0) - float(np.log(len(each)))).numpy()
 
-    def choice_probabilities(self) -> NDArray[np.float64]:
-        """(trials, K)."""
+    def outcomes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each response's probability (trials, K), and the mean RT (trials) of a response. It is NaN without RTs."""
         parts = torch.arange(len(self._conditions.owner)).split(256)  # each expands to many quadrature nodes
-        each = [torch.cat([own.select(part).choice_probabilities() for part in parts]) for own in self._mixture()]
-        return torch.stack(each).mean(0)[self._conditions.condition].numpy()
+        each = [torch.cat([torch.stack(own.select(part).outcomes()) for part in parts], 1) for own in self._mixture()]
+        chances, rt = torch.stack(each, 1)
+        mean_rt, condition = (chances * rt).sum((0, 2)) / chances.sum((0, 2)), self._conditions.condition
+        return chances.mean(0)[condition].numpy(), mean_rt[condition].numpy()
 
     def simulate(self, repeats: int, generator: torch.Generator) -> pd.DataFrame:
         """`rt` and `response` for each trial and repeat, indexed by the table's rows. An omission has neither.
@@ -127,7 +129,7 @@ class Prediction:
             predictors = self.regression.predictors(
                 coefficients[part // count, person[row]].T[:, None], entries[:, row]
             )
-            parameters = self.regression.parameters_of(predictors[:, 0])
+            parameters = self.regression.parameters_of(predictors[:, 0], trials.offered[row])
             drawn.append(self.regression.distribution(parameters, trials.low[row], trials.high[row]).sample(generator))
         rt, response = map(torch.cat, zip(*drawn, strict=True))
         labels, index = np.array([*self.spec.labels, ""], dtype=object)[response.numpy()], np.tile(self.rows, repeats)
@@ -142,19 +144,22 @@ class Prediction:
         return simulated.reset_index(drop=True)
 
     def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`log_lik`, the drifts, the probabilities and any starts, for these rows of a `Trials.frame`."""
-        spec, chances, distribution = self.spec, self.choice_probabilities(), self.distribution()
+        """`log_lik`, the drifts, the probabilities, `mean_rt` and any starts, for these rows of a `Trials.frame`."""
+        spec, (chances, mean_rt), distribution = self.spec, self.outcomes(), self.distribution()
         known = frame["rt"].notna() | frame["omitted"] if spec.timed else frame["response"] != ""
         scored = ((frame["reason"] == "") & known).to_numpy()[self.rows]
         values = pd.DataFrame({"log_lik": np.nan}, self.rows)
         if scored.any():
             values.loc[scored, "log_lik"] = self.at(np.flatnonzero(scored)).log_lik()
-        values[[f"drift_{label}" for label in spec.labels]] = distribution.drift.numpy()
+        values[[f"drift_{label}" for label in spec.labels]] = distribution.offered_drift(np.nan).numpy()
         values[[f"p_{label}" for label in spec.responses]] = chances[:, spec.withheld :]
         if spec.deadline:
             values["p_omission"] = 1 - chances.sum(1)
+        if spec.timed:
+            values["mean_rt"] = mean_rt
         for name, own in distribution.parameters.items() if spec.readout and spec.readout.channels > 1 else ():
-            if own.shape[1] > 1:
+            if own.shape[1] > 1 and name != OFFERED:
+                own = only_offered(own, distribution.parameters, np.nan)
                 values[[f"{name}_{label}" for label in spec.labels]] = own.numpy()
             elif name == "z":
                 values[name] = own[:, 0].numpy()

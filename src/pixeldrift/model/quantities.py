@@ -6,7 +6,7 @@ others as they were. So it means the same however the formula codes its terms, a
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import final
 
 import numpy as np
@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixeldrift.decision.base import centred
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.draws import mirrored_noise
 from pixeldrift.model.prediction import Prediction
@@ -53,6 +54,9 @@ class _Averages:
         self._read = dict(zip(self._spec.variables, fitted.trials.values.T.numpy(), strict=True))
         self._count = count = len(self._spec.windows)
         self._owners, self._noise = torch.arange(count), None
+        # For each response, the share that each has of the trials on which it is offered. It is set against those.
+        offered = self._trials.offered
+        self._rivals = offered.T @ (offered / offered.sum(1, keepdim=True)) + 1e-12
         if count > 1:
             # Each new person has the design of a real one, which matters where that sets people apart.
             pairs = min(_MOST_PAIRS, count * math.ceil(_FEWEST_PAIRS / count))
@@ -90,19 +94,27 @@ class _Averages:
             labels = {column: variables[column].levels[place] for column, place in places.items()}
             met = np.append(np.isin(np.arange(self._count), self._trials.person.numpy()[rows]), True)
             name = [f"{column}={label}" for column, label in labels.items()]
-            levels[":".join([*name, *numbers])] = (
-                self._slope(parameter, labels, {own: read[own] for own in numbers}),
-                met,
-            )
+            slope = self._slope(parameter, labels, {own: read[own] for own in numbers})
+            levels[":".join([*name, *numbers])] = self._on_offer(slope, rows), met
             if len(numbers) == 1 and variables[numbers[0]].degree + len(variables[numbers[0]].knots) > 1:
                 for value in dict.fromkeys(float(f"{own:.3g}") for own in np.quantile(read[numbers[0]], _CURVE)):
                     found = self._values({**labels, numbers[0]: np.full(len(cells), value)})[parameter]
-                    yield ":".join([*name, f"{numbers[0]}={value:g}"]), found, met
+                    yield ":".join([*name, f"{numbers[0]}={value:g}"]), self._on_offer(found, rows), met
         yield from ((level, *found) for level, found in levels.items())
         pairs = list(itertools.combinations(levels, 2))[: None if len(levels) <= _ALL_PAIRS_UP_TO else len(levels) - 1]
         for one, other in pairs if len(levels) <= _MOST_CONTRASTED else ():
             (first, met_first), (second, met_second) = levels[one], levels[other]
-            yield f"{other} - {one}", {name: second[name] - first[name] for name in first}, met_first & met_second
+            contrasts = {name: second[name] - first[name] for name in first if name in second}
+            yield f"{other} - {one}", contrasts, met_first & met_second
+
+    def _on_offer(self, found: Rows, trials: NDArray[np.intp]) -> Rows:
+        """Without the rows of any response that none of these trials offered."""
+        absent = np.array(self._spec.labels)[~self._trials.offered[trials].any(0).bool().numpy()]
+        return {name: drawn for name, drawn in found.items() if name.partition("_")[2] not in absent}
+
+    def _among_rivals(self, values: Tensor, relate: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """Each response's value (K, ...), as `relate` sets it against those that are offered beside it."""
+        return torch.stack([relate(values.movedim(0, -1), own)[..., k] for k, own in enumerate(self._rivals)])
 
     def _slope(self, parameter: str, settings: Mapping[str, str | Floats], numbers: Mapping[str, Floats]) -> Rows:
         """The parameter's derivative by each of some numbers in turn. With none, it is the parameter itself."""
@@ -140,14 +152,15 @@ class _Averages:
                 values[name] = value
         design = torch.tensor(design_matrix(self._spec, values, self._side())) if settings else trials.design
         entries = regression.entries(design, trials.match, self._fitted.evidence)
-        views = {"": self._mean(entries)}
-        for role, share in (
-            {MATCH: trials.match, MISMATCH: (1 - trials.match) / (trials.match.shape[1] - 1)}.items()
-            if self._spec.matched
-            else ()
-        ):
+        views, others = {"": self._mean(entries)}, (1 - trials.match) * trials.offered
+        if self._spec.offered:  # a response's entries count only where it is on offer
+            on = torch.cat([trials.offered.T, torch.ones_like(trials.rt)[None]])[regression.response] + 1e-12
+            views[""] = self._mean(entries * on) / self._mean(on).clamp_min(1e-300)
+        shares = {MATCH: trials.match, MISMATCH: others / others.sum(1, keepdim=True).clamp_min(1)}
+        for role, share in shares.items() if self._spec.matched else ():
             weights = torch.cat([share.T, torch.ones_like(trials.rt)[None]])[regression.response]
-            views[role] = self._mean(entries * weights, (trials.match.amax(1) == 1) + 1e-12)  # trials with a target
+            contested = (trials.match.amax(1) == 1) & others.any(1)  # the trials with a target, and a rival to it
+            views[role] = self._mean(entries * weights, contested + 1e-12)
         return views
 
     def _values(self, settings: Mapping[str, str | Floats]) -> dict[str, Rows]:
@@ -175,7 +188,10 @@ class _Averages:
     def _named(self, predictors: Mapping[str, Tensor]) -> dict[tuple[str, str], Tensor]:
         """The draws of each parameter's rows, from the predictors of each view."""
         spec, model, places, plain = self._spec, self._spec.model, self._regression.places, predictors[""]
-        parameters, found = self._regression.parameters_of(plain), {}
+        if spec.offered and "bias" in places:
+            plain = plain.clone()
+            plain[places["bias"]] = self._among_rivals(plain[places["bias"]], centred)
+        parameters, found = self._regression.parameters_of(plain, None), {}
         for name in [*model.coordinates, *model.aliases]:
             # Where each response has a value of its own, their mean on the link scale stands for them.
             values, floor = model.value(name, parameters), model.floor(name)
@@ -189,7 +205,12 @@ class _Averages:
         for name in filter(places.__contains__, ["drift", *model.starts]):
             parameter, factor = ("drift", gain) if name == "drift" else ("start", 1)
             if not spec.matched:
-                means = model.drifts(plain[places[name]].movedim(0, -1)).movedim(-1, 0) * factor
+                means = (
+                    self._among_rivals(plain[places[name]], model.drifts_among)
+                    if spec.offered
+                    else model.drifts(plain[places[name]].movedim(0, -1)).movedim(-1, 0)
+                )
+                means = means * factor
                 found |= {
                     (parameter, f"{name}_{label}"): own
                     for label, own in list(zip(spec.labels, means, strict=True))[spec.withheld :]
@@ -204,9 +225,8 @@ class _Averages:
             found |= {(parameter, row): drawn for row, drawn in roles.items()}
         if "bias" in places:
             leads = plain[places["bias"]] + (plain[places["start"]] if "start" in places else 0)
-            found |= {
-                ("bias", f"bias_{label}"): own for label, own in zip(spec.labels, leads - leads.mean(0), strict=True)
-            }
+            leads = self._among_rivals(leads, centred) if spec.offered else leads - leads.mean(0)
+            found |= {("bias", f"bias_{label}"): own for label, own in zip(spec.labels, leads, strict=True)}
             for place, label in enumerate(spec.labels if "b" in parameters else ()):
                 found["bias", f"b_{label}"] = parameters["b"][..., place]
         return found

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pixeldrift.decision.base import Parameters, TimedModel
+from pixeldrift.decision.base import OFFERED, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Spec
@@ -72,8 +72,11 @@ class Regression(nn.Module):
         terms = coefficients.index_select(0, self.coefficient) * entries[:, None]
         return (self._sums @ terms.flatten(1)).view(-1, *terms.shape[1:])
 
-    def parameters_of(self, predictors: Tensor) -> Parameters:
-        """Everything on its natural scale, as (..., 1 or K): the decision model's, the rates, `evidence` and more."""
+    def parameters_of(self, predictors: Tensor, offered: Tensor | None) -> Parameters:
+        """Everything on its natural scale, as (..., 1 or K): the decision model's, the rates, `evidence` and more.
+
+        `offered` (trials, K) is as in `TrialTensors`. It is passed over unless the model limits the responses.
+        """
         model, fixed = self.spec.model, self.spec.fixed
         sizes = [place.stop - place.start for place in self.places.values()]
         own = {name: part.movedim(0, -1) for name, part in zip(self.places, predictors.split(sizes), strict=True)}
@@ -82,21 +85,25 @@ class Regression(nn.Module):
                 own[name] = (own[name].exp() - own[floor].exp()).clamp_min(1e-3).log()
         found = {name: own[name].sigmoid() for name in RATES if name in own}
         found["evidence"] = own["drift"] * own["gain"].exp() if "gain" in own else own["drift"]
+        offered = offered.expand_as(own["drift"]) if self.spec.offered and offered is not None else None
+        found |= {} if offered is None else {OFFERED: offered}
         starts = [own.get(name) for name in model.starts]
         if "bias" in own:
-            bias = own["bias"] - own["bias"].mean(-1, keepdim=True)
+            bias = centred(own["bias"], offered)
             starts[0] = bias if starts[0] is None else starts[0] + bias
         start = None
         if starts[0] is not None:
             parts = [torch.zeros_like(starts[0]) if part is None else part for part in starts]
             start = torch.stack([part.movedim(-1, 0) for part in parts]).movedim((0, 1), (-1, -2))
+            start = start if offered is None else model.starts_among(start, offered)
         coordinates = torch.cat([predictors[:0], *(own[name].movedim(-1, 0) for name in model.coordinates)])
         return model.constrain(coordinates.movedim(0, -1), start) | found
 
     def distribution(self, parameters: Parameters, low: Tensor, high: Tensor) -> Observed:
         """The distribution that those give, in an RT window."""
         model, own = self.spec.model, dict(parameters)
-        drift, lapse, omission = model.drifts(own.pop("evidence")), own.pop("lapse")[..., 0], own.pop("omission", None)
+        evidence, lapse, omission = own.pop("evidence"), own.pop("lapse")[..., 0], own.pop("omission", None)
+        drift = model.drifts_among(evidence, own[OFFERED]) if self.spec.offered else model.drifts(evidence)
         if not isinstance(model, TimedModel):
             return Untimed(model, drift, own, lapse)
         if omission is None:
@@ -106,5 +113,5 @@ class Regression(nn.Module):
     def log_lik(self, coefficients: Tensor, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
         """(draws, trials), from each trial's own coefficients (coefficients, draws, trials)."""
         predictors = self.predictors(coefficients, self.entries(trials.design, trials.match, evidence))
-        distribution = self.distribution(self.parameters_of(predictors), trials.low, trials.high)
+        distribution = self.distribution(self.parameters_of(predictors, trials.offered), trials.low, trials.high)
         return distribution.log_density(trials.rt, trials.response)

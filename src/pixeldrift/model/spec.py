@@ -102,6 +102,7 @@ class Spec:
         deadline: Whether each window ends at a deadline, after which a trial is an omission.
         withheld: Whether the first of `labels` is never seen, as in a go/no-go task.
         architecture: A Hugging Face encoder's configuration, from which it is built again with no network.
+        offered: Whether each trial allows only some of `labels`.
     """
 
     encoder: str
@@ -118,6 +119,7 @@ class Spec:
     deadline: bool = False
     withheld: bool = False
     architecture: Mapping[str, Any] | None = None
+    offered: bool = False
 
     @property
     def model(self) -> DecisionModel:

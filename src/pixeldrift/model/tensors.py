@@ -10,10 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixeldrift.errors import InputError
+from pixeldrift.io.columns import Mask
 from pixeldrift.model.coding import target_labels, target_side
 from pixeldrift.model.design import multiply
 from pixeldrift.model.spec import IMAGE, Spec
 from pixeldrift.model.variables import Floats
+from pixeldrift.trials.offers import offer_mask
 from pixeldrift.trials.trials import Trials
 
 
@@ -27,8 +30,9 @@ class TrialTensors:
         rt, low, high: The RT and its window, in seconds. A trial with no RT has the window's end.
         values: (trials, variables): what each of the model's variables reads from the table.
         design: (trials, columns): the column of each coefficient that is not the encoder's.
-        match: (trials, K): 1 at the target and 0 elsewhere, or 1 / K on a trial without one.
+        match: (trials, K): 1 at the target and 0 elsewhere, or with no target, equal for all on offer.
         distractor: (trials, K): 1 at the distractor's response, if there is one, and 0 elsewhere.
+        offered: (trials, K): 1 at each response that the trial allows, and 0 elsewhere.
     """
 
     person: Tensor
@@ -41,6 +45,7 @@ class TrialTensors:
     design: Tensor
     match: Tensor
     distractor: Tensor
+    offered: Tensor
 
     def __len__(self) -> int:
         return len(self.person)
@@ -57,7 +62,8 @@ class TrialTensors:
 
     def described(self) -> NDArray[np.int64]:
         """The rows for which a model has all that it needs to predict."""
-        return np.flatnonzero((self.person >= 0) & (self.image >= 0) & self.design.isfinite().all(-1))
+        known = self.design.isfinite().all(-1) & self.offered.any(-1)
+        return np.flatnonzero((self.person >= 0) & (self.image >= 0) & known)
 
 
 def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
@@ -76,8 +82,25 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     rt = np.where(frame["rt"].isna(), high, frame["rt"])
     read = np.array(list(values.values())).reshape(len(values), len(frame)).T
     arrays = (person, image, codes("response", list(spec.labels)), rt, low, high, read, design)
-    parts = [*map(torch.tensor, arrays), *label_weights(frame, spec)]
-    return TrialTensors(*parts)
+    return TrialTensors(
+        *map(torch.tensor, arrays), *label_weights(frame, spec), torch.tensor(offers_for(trials, spec) * 1.0)
+    )
+
+
+def offers_for(trials: Trials, spec: Spec) -> Mask:
+    """(rows, K): the responses on offer. Raises an error if the decision model cannot take a modelled trial's."""
+    offered, model = offer_mask(trials.frame, spec.labels), spec.model
+    if (column := trials.options.offered) is None:
+        return offered
+    if spec.withheld or not model.takes_offers:
+        kind = "A go/no-go model" if spec.withheld else f"--decision {spec.decision}"
+        raise InputError(f"{kind} cannot limit the responses on offer. Leave --offered out.")
+    if model.most_choices:
+        unfit, fix = offered.sum(1) != model.most_choices, "Use --decision rdm or lba, or leave them out with --where."
+        problem = f"does not offer the {model.most_choices} responses that --decision {spec.decision} takes"
+        trials.columns.refuse(column, unfit & (trials.frame["reason"] == "").to_numpy(), problem, fix)
+        offered[unfit] = False
+    return offered
 
 
 def design_matrix(spec: Spec, values: Mapping[str, Floats], side: Floats) -> Floats:
@@ -98,5 +121,6 @@ def label_weights(labels: pd.DataFrame, spec: Spec) -> tuple[Tensor, Tensor]:
         np.equal.outer(own.to_numpy(object), np.array(spec.labels, object))
         for own in (target_labels(labels["target"], spec.labels, spec.withheld), labels["flanker"])
     )
-    match = np.where(target.any(1, keepdims=True), target, 1 / len(spec.labels))
+    offered = offer_mask(labels, spec.labels)
+    match = np.where(target.any(1, keepdims=True), target, offered / offered.sum(1, keepdims=True).clip(1))
     return torch.tensor(match), torch.tensor(flanker * 1.0)

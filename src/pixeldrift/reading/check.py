@@ -138,6 +138,8 @@ class Checked:
         for name in ("response", "target", "flanker"):
             counts = kept[name][kept[name] != ""].value_counts().sort_index()
             origins[name] += ": " * bool(len(counts)) + _tally(counts)
+        if options.offered:
+            origins["offered"] = f"'{options.offered}': {_tally(kept['offered'].map(' or '.join).value_counts())}"
         if trials.stimuli is not None:
             drawn = f"drawn by --task {options.task}" if options.task else origins["image"]
             origins["image"] = f"{drawn}: {len(trials.stimuli):,} different"

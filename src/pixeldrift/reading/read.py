@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, listing
@@ -18,6 +19,7 @@ from pixeldrift.stimuli.dots import DIRECTIONS
 from pixeldrift.stimuli.images import ArrayImages, FolderImages, named_files
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.stimuli.recordings import Recordings, are_movie_arrays, are_movie_files
+from pixeldrift.trials.offers import offered_labels
 from pixeldrift.trials.options import Reading, ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
 from pixeldrift.trials.responses import response_labels
@@ -63,6 +65,8 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         hold_out: "images" keeps all trials of an image in one split, so that test trials show new images.
             Copies of a picture under other names are one image. A column's name, such as that of the photograph
             from which each image was made, also keeps all trials with one value of it in one split.
+        offered: For trials that allow only some responses, the column that lists them, as in "left|right". Or a
+            column of conditions, each of which offers the responses that were ever given or correct under it.
         deadline: The time allowed for a response, in seconds. Omissions and later responses are then censored trials.
 
     Raises:
@@ -78,14 +82,17 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         raise InputError(
             f"{columns.name}: has a 'split' column, so --hold-out has nothing to choose. Drop one of them."
         )
-    frame = understand(columns, options)
+    frame, options = understand(columns, options)
     kept = frame[frame["reason"] == ""]
     labels: tuple[str, ...] = ()
     if options.correct or column_for(columns, options, "response"):
         # Where the no-go trials were all withheld, only the omissions show that there is a second target.
         scored = frame[frame["shown"]] if kept["response"].nunique() == 1 else kept
         responses, targets = kept["response"].to_numpy(), scored["target"].to_numpy()
+        if options.offered and kept["response"].nunique() > 1:  # a target on offer need never have been chosen
+            targets = targets[np.isin(targets, responses)]
         labels = response_labels(columns.name, responses, targets, timed=True, deadline=options.deadline)
+        labels = offered_labels(columns.name, frame, labels) if options.offered else labels
     rts = response_times(frame)
     if not rts:
         windows = dict.fromkeys(kept["participant"].unique() if labels else (), NO_WINDOW)

@@ -62,7 +62,8 @@ class FittedModel:
                 progress.task("Encoding images", len(table.image[rows].unique())) as advance,
             ):
                 evidence = self.network.evidence(feed, table[rows], advance=advance)
-        return Prediction(Regression(self.spec), self.posterior, rows, table[rows], evidence, population)
+        regression = Regression(replace(self.spec, offered=trials.options.offered is not None))
+        return Prediction(regression, self.posterior, rows, table[rows], evidence, population)
 
     def columns(self, prediction: Prediction, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that a run adds to a `Trials.frame`.

@@ -55,7 +55,13 @@ def read_for_run(
     if not fitted and not isinstance(source, Trials):
         options = replace(options, max_trials=reading.get("max_trials"), hold_out=reading.get("hold_out"))
 
-    frame = understand(columns, options, spec.responses)
+    if spec.offered and not options.offered:
+        raise InputError("This run needs the responses on offer. Read the trials with the option 'offered'.")
+    if options.offered and not given.get("offered"):
+        columns.require(
+            options.offered, "This run needs the responses on offer. Add it, or name another with --offered."
+        )
+    frame, options = understand(columns, options, spec.responses)
     people, windows = (
         list(spec.windows),
         {person: tuple(window) for person, window in record["data"]["rt_windows"].items()},
@@ -112,7 +118,12 @@ def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> d
     people = {"", *values("participant")}
     maps = {person: keys for person, keys in stored["response_map"].items() if person in people}
     pressed, keys = values("response"), {key for keys in maps.values() for key in keys}
-    options["response_map"] = maps if pressed & keys or pressed - set(spec.labels) else {}
+    if not (pressed & keys or pressed - set(spec.labels)):  # the responses are labels, but the offers may still be keys
+        same = {label: label for label in spec.responses}
+        maps = (
+            {person: same | own for person, own in {"": {}, **maps}.items()} if maps and stored.get("offered") else {}
+        )
+    options["response_map"] = maps
     return options
 
 

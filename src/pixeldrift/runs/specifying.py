@@ -13,6 +13,7 @@ from pixeldrift.model.building import build_spec
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import IMAGE, POPULATION, Readout, Spec
+from pixeldrift.model.tensors import offers_for
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.training.movies import MST_COMPONENTS
 from pixeldrift.trials.responses import require_choice
@@ -26,6 +27,7 @@ def specify(trials: Trials, settings: Settings) -> Spec:
     _check_table(trials, settings)
     spec = _build(trials, settings)
     _check_fixed(trials, spec)
+    offers_for(trials, spec)
     return spec
 
 
@@ -54,10 +56,10 @@ def _check_table(trials: Trials, settings: Settings) -> None:
         raise InputError("--deadline needs a model of RTs, and --decision choice has none.")
     if not (options.deadline and trials.labels and trials.frame["omitted"].any()):  # which would be go/no-go
         require_choice(name, trials.labels, timed and not options.deadline)
-    if len(trials.labels) > (model.most_choices or len(trials.labels)):
+    if not options.offered and len(trials.labels) > (model.most_choices or len(trials.labels)):
         raise InputError(
             f"{name}: has the responses {listing(trials.labels, 8)}, but --decision {settings.decision} takes "
-            f"{model.most_choices}. Use --decision rdm or lba, or leave some out with --where."
+            f"{model.most_choices}. Use --decision rdm or lba, leave some out with --where, or pass --offered."
         )
     if len(trials.rows("train")) < _FEWEST_TRAINING_TRIALS or not len(trials.rows("validation")):
         raise InputError(

@@ -35,6 +35,7 @@ class Reading(TypedDict, total=False):
     frames: int | None
     deadline: float | None
     hold_out: str | None
+    offered: str | None
 
 
 @final
@@ -45,6 +46,7 @@ class ReadOptions:
     Attributes:
         copies: If images are held out, each image that is a copy of another, and the name whose split it shares.
             Reading finds them, and a run keeps them so that its splits never move.
+        offers: Where the `offered` column names conditions, the responses that reading found each to offer.
     """
 
     task: str | None = None
@@ -64,6 +66,8 @@ class ReadOptions:
     hold_out: str | None = None
     frames: int | None = None
     copies: dict[str, str] = field(default_factory=dict)
+    offered: str | None = None
+    offers: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def holds_out_images(self) -> bool:
@@ -77,7 +81,7 @@ class ReadOptions:
     @staticmethod
     def parse(reading: Mapping[str, Any]) -> "ReadOptions":
         given = {name: value for name, value in reading.items() if value is not None}
-        if unknown := given.keys() - {*Reading.__annotations__, "copies"}:
+        if unknown := given.keys() - {*Reading.__annotations__, "copies", "offers"}:
             raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
         encoding = given.pop("encoding", None)
         if given.get("rt_unit", "s") not in ("s", "ms"):

@@ -12,6 +12,7 @@ from pixeldrift.errors import counted, listing
 from pixeldrift.io.columns import Columns, Labels, Mask, column_key
 from pixeldrift.trials.coding import Coded, code
 from pixeldrift.trials.exports import recognise
+from pixeldrift.trials.offers import describe_offers, with_offers
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.responses import stray_keys
 from pixeldrift.trials.splits import SPLITS, assign_splits, assign_whole, unit_names
@@ -29,7 +30,8 @@ class Trials:
         frame: One row per input row, with `participant`, `rt` (seconds), `response`, `target`, `flanker`
             (labels; empty where missing), `split`, `reason` (why a row is excluded), `shown` (whether
             the row describes a stimulus, which can be predicted even if its response is excluded),
-            `omitted` (whether it had no response by the deadline) and `unit` (see `held_out_units`).
+            `omitted` (whether it had no response by the deadline) and `unit` (see `held_out_units`). With the
+            option of that name, `offered` has the labels that each trial allowed.
         labels: The response labels, in the order of the drifts. A go/no-go table has one, and on its no-go trials
             `target` is another label, or empty.
         windows: Each participant's window of modelled RTs, in seconds. In a table with no RTs it is `NO_WINDOW`.
@@ -87,6 +89,7 @@ class Trials:
         people = counted(kept["participant"].nunique(), "person", "people")
         text = f"{len(kept):,} of {counted(len(self), 'trial')} are modelled, from {people}."
         text += f" The responses are {listing(self.labels, 8)}." if self.labels else ""
+        text += f" {describe_offers(self.options, self.frame)}" if self.options.offered else ""
         if set(self.windows.values()) - {NO_WINDOW}:
             lows, highs = zip(*self.windows.values(), strict=True)
             low, high = (" to ".join(dict.fromkeys([f"{min(ends):.4g}", f"{max(ends):.4g}"])) for ends in (lows, highs))
@@ -104,8 +107,11 @@ class Trials:
         return f"{text} Excluded: {excluded}." if excluded else text
 
 
-def understand(columns: Columns, options: ReadOptions, labels: Sequence[str] = ()) -> pd.DataFrame:
-    """The standard columns of `Trials.frame`, before any row is excluded for its RT. `labels` are a run's."""
+def understand(columns: Columns, options: ReadOptions, labels: Sequence[str] = ()) -> tuple[pd.DataFrame, ReadOptions]:
+    """The columns of `Trials.frame`, before any row is excluded for its RT, and the options with what was inferred.
+
+    `labels` are a run's.
+    """
     coded, count = code(columns, options, timed=True, known=labels), len(columns.table)
     people, responses, targets, answered = coded.people, coded.responses, coded.targets, coded.answered
     reason, selected = coded.unselected, coded.unselected == ""
@@ -125,19 +131,21 @@ def understand(columns: Columns, options: ReadOptions, labels: Sequence[str] = (
     unit, drawn = draw_splits(columns, options, people, shown)
     split = _splits(columns, drawn, answered | omitted)
     has_responses = bool(options.correct or column_for(columns, options, "response"))  # a design has none
+    stray = stray_keys(responses, targets, answered & ~omitted)
     for excluded, why in [
         (~answered & has_responses & ~omitted, "omission"),
         ((responses == "") & has_responses & ~omitted, "key not in the response map"),
-        (stray_keys(responses, targets, answered & ~omitted), "stray key"),
+        (stray & (not options.offered), "stray key"),
         (np.isnan(rt) & bool(rt_column) & ~omitted, "no RT"),
         (split == "excluded", "marked as excluded"),
     ]:
         reason[excluded & (reason == "")] = why
     standard = {"participant": people, "response": responses, "target": targets, "flanker": coded.flankers}
-    frame = pd.DataFrame(
-        {**standard, "split": np.where(reason == "", split, "excluded"), "reason": reason}, dtype=object
-    )
-    return frame.assign(rt=rt, shown=shown, omitted=omitted, unit=unit)
+    frame = pd.DataFrame({**standard, "split": split, "reason": reason}, dtype=object)
+    frame = frame.assign(rt=rt, shown=shown, omitted=omitted, unit=unit)
+    if options.offered:
+        frame, options = with_offers(columns, options, frame, stray, labels)
+    return frame.assign(split=frame["split"].where(frame["reason"] == "", "excluded")), options
 
 
 def _unsigned(columns: Columns, column: str, rt: NDArray[np.float64], coded: Coded) -> NDArray[np.float64]:

@@ -57,7 +57,7 @@ def measure(
     for person, rows in frame.groupby("participant", sort=False).indices.items():
         own = prediction.within(np.asarray(rows))
         simulated = own.replay(frame, min(_SIMULATED_PER_TRIAL * len(rows), _MOST_SIMULATED), seed)
-        drifts = pd.DataFrame(own.distribution().drift.numpy(), own.rows, list(spec.labels))
+        drifts = pd.DataFrame(own.distribution().offered_drift(np.nan).numpy(), own.rows, list(spec.labels))
         data, simulated = (decisions(table, spec) for table in (frame.iloc[rows], simulated.set_index("row")))
         for name, table in describe_person(
             data if spec.timed else data.assign(rt=np.nan), simulated, features, drifts

@@ -75,7 +75,7 @@ def judge(
         labels and _check_labels(comparison, labels),
         None if spec.withheld else _check_fast_errors(comparison),
         check_omissions(frame) if spec.timed else None,
-        None if spec.withheld else check_chance(frame, len(spec.labels)),
+        None if spec.withheld else check_chance(frame, spec.labels),
         check_exclusions(frame, list(spec.windows)),
         check_images(merged),
         seen if comparison.split != "test" else None,
@@ -165,7 +165,7 @@ def _check_accuracy(comparison: Comparison) -> Check:
     if (spec := comparison.prediction.spec).withheld:
         data, simulated = decisions(data, spec), decisions(simulated, spec)
     elif (data["target"] == "").all():
-        favoured = comparison.prediction.distribution().drift.argmax(1).numpy()
+        favoured = comparison.prediction.distribution().offered_drift(-math.inf).argmax(1).numpy()
         target = pd.Series(np.array(comparison.prediction.spec.labels, dtype=object)[favoured], data["row"])
         data, simulated = (table.assign(target=table["row"].map(target)) for table in (data, simulated))
         name = "Share of favoured responses matches"
@@ -200,7 +200,10 @@ def _check_omission_rate(comparison: Comparison) -> Check:
 def _check_drifts(comparison: Comparison) -> Check:
     """Are drifts mostly negative, or does the model lean on trials that it says would not be seen?"""
     distribution = comparison.prediction.distribution()
-    trials = {"negative": (distribution.drift.amax(1) < 0).double(), "lost": 1 - distribution.log_mass().exp()}
+    trials = {
+        "negative": (distribution.offered_drift(-math.inf).amax(1) < 0).double(),
+        "lost": 1 - distribution.log_mass().exp(),
+    }
     shares = pd.DataFrame({name: values.numpy() for name, values in trials.items()})
     by_person = shares.groupby(comparison.data["participant"].to_numpy(), sort=False).mean()
     people = [str(person) for person in by_person.index[(by_person["negative"] > 0.5) | (by_person["lost"] > 0.2)]]

@@ -39,7 +39,7 @@ def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
     if spec.canvas:
         if column := column_for(columns, fit.trials.options, "image"):
             candidates.append(("image", levels(column)))
-        best, second = prediction.distribution().drift.topk(2).values.T.numpy()
+        best, second = prediction.distribution().offered_drift(-np.inf).topk(2).values.T.numpy()
         rank = pd.Series(best - second).groupby(data["participant"].to_numpy()).rank(pct=True)
         thirds = pd.cut(rank.to_numpy(), [0, 1 / 3, 2 / 3, 1], labels=["hard", "medium", "easy"])
         candidates.append(("difficulty, which is the model's lead of the highest drift over the next", thirds))

@@ -8,6 +8,7 @@ import pandas as pd
 from pixeldrift.analysis.verdict import Check, name_people
 from pixeldrift.errors import counted
 from pixeldrift.trials.accuracy import correctness
+from pixeldrift.trials.offers import offer_mask
 
 
 def check_omissions(frame: pd.DataFrame) -> Check | None:
@@ -19,13 +20,14 @@ def check_omissions(frame: pd.DataFrame) -> Check | None:
     return Check("Omissions are modelled", "caution", text)
 
 
-def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
+def check_chance(frame: pd.DataFrame, labels: Sequence[str]) -> Check | None:
     """Is anyone near or below chance, over all of their modelled trials?"""
     kept = frame[frame["reason"] == ""]
     scores = correctness(kept).groupby(kept["participant"], sort=False).agg(["mean", "count"]).dropna()
     if scores.empty:
         return None
-    chance = 1 / choices
+    guessing = pd.Series(1 / offer_mask(kept, labels).sum(1), kept.index).where(correctness(kept).notna())
+    chance = guessing.groupby(kept["participant"]).mean()[scores.index]
     error = np.sqrt(chance * (1 - chance) / scores["count"])
     below = scores["mean"] < chance - 3 * error
     near = ~below & (scores["mean"] < chance + np.maximum(0.05, 2 * error))
@@ -40,9 +42,9 @@ def check_chance(frame: pd.DataFrame, choices: int) -> Check | None:
         if group.any()
     ]
     if not sentences:
-        return Check(
-            "Above chance", "ok", f"Yes: the lowest accuracy is {scores['mean'].min():.0%}; chance is {chance:.0%}."
-        )
+        lowest = scores["mean"].idxmin()
+        text = f"Yes: the lowest accuracy is {scores['mean'][lowest]:.0%}; chance is {chance[lowest]:.0%}."
+        return Check("Above chance", "ok", text)
     return Check("Above chance", "caution", " ".join(sentences), [str(person) for person in scores.index[below | near]])
 
 
