@@ -23,7 +23,7 @@ STORED = Path(__file__).parent / "fixtures" / "runs-format-1"
 def test_a_stored_run_predicts_what_it_did_and_can_be_saved_again(name, table, images, tmp_path):
     run = pxd.load(STORED / name)
     stored, again = run.trials, run.predict(STORED / table, images, quiet=True)
-    assert list(again.columns) == list(stored.columns)
+    assert list(again.columns) == [*stored.columns, "mean_rt"]
     assert again["split"].tolist() == stored["split"].tolist()
     for column in ("log_lik", "drift_left", "p_right"):
         assert again[column].to_numpy() == pytest.approx(stored[column].to_numpy(), abs=1e-3, nan_ok=True)

@@ -11,7 +11,7 @@ from studies import PLAIN, flanker_trials
 
 import pixeldrift as pxd
 
-ADDED = ["split", "reason", "log_lik", "drift_left", "drift_right", "p_left", "p_right"]
+ADDED = ["split", "reason", "log_lik", "drift_left", "drift_right", "p_left", "p_right", "mean_rt"]
 ON_CPU = {"device": "cpu", "quiet": True}
 
 

@@ -144,7 +144,7 @@ class Prediction:
         return simulated.reset_index(drop=True)
 
     def columns(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`log_lik`, the drifts, the probabilities, `mean_rt` and any starts, for these rows of a `Trials.frame`."""
+        """`log_lik`, the drifts, the probabilities, any starts and `mean_rt`, for these rows of a `Trials.frame`."""
         spec, (chances, mean_rt), distribution = self.spec, self.outcomes(), self.distribution()
         known = frame["rt"].notna() | frame["omitted"] if spec.timed else frame["response"] != ""
         scored = ((frame["reason"] == "") & known).to_numpy()[self.rows]
@@ -155,12 +155,10 @@ class Prediction:
         values[[f"p_{label}" for label in spec.responses]] = chances[:, spec.withheld :]
         if spec.deadline:
             values["p_omission"] = 1 - chances.sum(1)
-        if spec.timed:
-            values["mean_rt"] = mean_rt
         for name, own in distribution.parameters.items() if spec.readout and spec.readout.channels > 1 else ():
             if own.shape[1] > 1 and name != OFFERED:
                 own = only_offered(own, distribution.parameters, np.nan)
                 values[[f"{name}_{label}" for label in spec.labels]] = own.numpy()
             elif name == "z":
                 values[name] = own[:, 0].numpy()
-        return values
+        return values.assign(mean_rt=mean_rt) if spec.timed else values
