@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from pixeldrift.reading.read import read_trials
     from pixeldrift.report.results import Results
     from pixeldrift.runs.analyses.analyze import analyze
+    from pixeldrift.runs.analyses.explain import explain
     from pixeldrift.runs.cohort import Cohort
     from pixeldrift.runs.compare import compare
     from pixeldrift.runs.fit import fit
@@ -67,6 +68,7 @@ __all__ = [
     "experiment_simulate",
     "experiment_status",
     "experiment_withdraw",
+    "explain",
     "fit",
     "learning_analyze",
     "learning_fit",
@@ -101,6 +103,7 @@ _HOMES = {
     "reproduce_asymmetry": "papers.asymmetry",
     "Staircase": "experiment.staircase",
     "analyze": "runs.analyses.analyze",
+    "explain": "runs.analyses.explain",
     "reproduce_vam": "papers.vam",
     **dict.fromkeys(["decode", "tolerance"], "analysis.decoding"),
     **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.geometry"),

@@ -50,6 +50,42 @@ def analyze(
 
 
 @app.command()
+def explain(
+    run: RunFolder,
+    out: ResultsFolder,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Explain only one person, condition or image. Repeat to combine."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Add a map for each level. COLUMN=CUT,CUT bins numbers.")
+    ] = None,
+    response: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABEL", help="Whose evidence to map. By default the second of two, or else the target's."
+        ),
+    ] = None,
+    blur: Annotated[
+        float | None, typer.Option(metavar="PIXELS", help="The SD of the maps' smoothing. By default 1/64 of the side.")
+    ] = None,
+    sample: Annotated[int, typer.Option(metavar="N", help="The most images that a map averages.")] = 200,
+    stimuli: Annotated[int, typer.Option(metavar="N", help="How many images to change for a next experiment.")] = 4,
+    change: Annotated[
+        str, typer.Option(metavar="shade|warp", help="Add smooth patches of light and colour, or bend the image.")
+    ] = "shade",
+    strength: Annotated[float, typer.Option(metavar="FACTOR", help="Scales the largest change allowed.")] = 1.0,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The image folder, if it has moved.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the sample of images.")] = 0,
+    device: Device = "auto",
+    quiet: Quiet = False,
+) -> None:
+    """Map which pixels drive the evidence, rank the images, and make new stimuli that test the model."""
+    results = pxd.explain(**{name: value for name, value in locals().items() if value is not None})
+    typer.echo("\n".join([results.summary, *results.notices, f"Report: {out / 'report.html'}"]))
+
+
+@app.command()
 def compare(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Two or more fits to the same trials.")],
     out: Annotated[

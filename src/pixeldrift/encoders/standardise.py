@@ -29,5 +29,8 @@ class Standardise(nn.Module):
         self.offset.copy_(-mean * self.gain)
 
     def forward(self, images: Tensor) -> Tensor:
-        """Overwrites `images`, because a second copy of a batch takes a sixth of a CPU's training step."""
-        return torch.addcmul(self.offset, images, self.gain, out=images)
+        """Overwrites `images`, because a second copy of a batch takes a sixth of a CPU's training step.
+
+        Images whose gradient is wanted are left as they are.
+        """
+        return torch.addcmul(self.offset, images, self.gain, out=None if images.requires_grad else images)

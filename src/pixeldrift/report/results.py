@@ -37,6 +37,7 @@ class Results:
     Attributes:
         tables: Tidy DataFrames, by the name of their CSV file.
         figures: Matplotlib figures, by the name of their PDF and PNG files.
+        files: Any other files, such as stimuli, as bytes by their path in the folder.
         summary: The answer in a sentence, where the analysis has a single one.
         simulated: Empty for real data. Otherwise it says what was simulated, and each figure is marked.
     """
@@ -44,6 +45,7 @@ class Results:
     def __init__(self, command: str, title: str, simulated: str = "") -> None:
         self.tables: dict[str, pd.DataFrame] = {}
         self.figures: dict[str, Figure] = {}
+        self.files: dict[str, bytes] = {}
         self.title, self.simulated = title, simulated
         self.summary = ""
         self._command = command
@@ -101,7 +103,7 @@ class Results:
     @checks_keywords
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write report.html, the tables and figures/. They replace the same command's earlier results, and no more."""
-        files = {f"{name}.csv": as_bytes(table) for name, table in self.tables.items()}
+        files = {f"{name}.csv": as_bytes(table) for name, table in self.tables.items()} | self.files
         for name, figure in self.figures.items():
             files[f"figures/{name}.png"], files[f"figures/{name}.pdf"] = _render(figure, "png", "pdf")
         files[PAGE] = as_bytes(self._page({name: files[f"figures/{name}.png"] for name in self.figures}))
@@ -129,7 +131,7 @@ def check_folder(folder: Path, command: str, names: list[str] | None = None) -> 
             raise InputError(f"{folder}: holds another program's {_CONTENTS}. Choose another --out.")
         if record["command"] != command:
             raise InputError(f"{folder}: holds the results of 'pixeldrift {record['command']}'. Choose another --out.")
-        present = (path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("figures/*.*")])
+        present = (path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("*/*.*")])
         earlier = [name for name in present if name in record["files"]]
         hashes = record.get("sha256", {})
         if edited := [name for name in earlier if name in hashes and hashes[name] != file_hash(folder / name)]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, final
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from PIL import Image
 
 from pixeldrift.errors import InputError
 from pixeldrift.io.columns import Columns, Labels, Mask
@@ -132,6 +133,10 @@ class FolderImages(Stills):
         self.hashes = {name: self.hashes[name] for name in self._names[self.index >= 0]}
         self._files, self._contents = {name: self._files[name] for name in self.hashes}, {}
 
+    def picture(self, row: int) -> Image.Image:
+        """A row's image at its own size."""
+        return open_picture(self._files[self._names[row]])
+
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
         return np.stack(
             [canvas.load(self._files[name], self._contents.pop(self.hashes[name], None)) for name in self._names[rows]]
@@ -160,8 +165,12 @@ class ArrayImages(Stills):
         self._position = self.index
         self.hashes = {digest: digest for digest in (digest_of(image.tobytes()) for image in self._images)}
 
+    def picture(self, row: int) -> Image.Image:
+        """A row's image at its own size."""
+        return array_picture(self._images[self._position[row]])
+
     def draw(self, rows: NDArray[np.int64], canvas: Canvas) -> NDArray[np.uint8]:
-        return np.stack([canvas.place(array_picture(self._images[position])) for position in self._position[rows]])
+        return np.stack([canvas.place(self.picture(row)) for row in rows])
 
 
 def checked_arrays(images: Any, moving: bool = False) -> list[NDArray[Any]]:
