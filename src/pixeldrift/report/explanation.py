@@ -162,7 +162,7 @@ def _changes(results: Results, found: Explanation, changed: Changed) -> None:
     )
     if missed := int((tried["met"] == "no").sum()):
         results.add_notice(
-            f"{missed} of the {len(tried)} changes did not meet their goal. Try a higher --strength, or another --change."
+            f"{missed} of the {len(tried)} changes missed their goal. Try more --strength, or another --change."
         )
     caption = (
         "Each original and its changes, with the likeliest response and its chance. On the right is each difference."

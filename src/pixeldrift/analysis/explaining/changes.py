@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from pixeldrift.analysis.explaining.fields import cells_for, spreading
 from pixeldrift.analysis.explaining.observer import Observer, gradient
-from pixeldrift.decision.observed import Observed
+from pixeldrift.decision.observed import Censored, Observed
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.stimuli.augment import as_input
@@ -107,7 +107,7 @@ def _search(
     images, best, highest = image.expand(len(goals), -1, -1, -1), grids.clone(), torch.full([len(goals)], -torch.inf)
     stride = torch.full_like(size(grids), limit / 6)
     with torch.no_grad():
-        chosen, rival = observer.decisions(image, trials[torch.arange(1)]).choice_probabilities()[0].topk(2).indices
+        chosen, rival = _outcomes(observer.decisions(image, trials[torch.arange(1)]))[0][0].topk(2).indices
     for _ in range(_STEPS):
         changed = torch.lerp(images, kind.apply(images, grids.requires_grad_()), inside)
         scores = _scores(observer.decisions(changed, trials), goals, int(chosen), int(rival))
@@ -121,12 +121,21 @@ def _search(
     return best
 
 
+def _outcomes(decisions: Observed) -> tuple[Tensor, Tensor]:
+    """Each response's log chance (trials, K), where that of a withheld one is of no response, and the mean RT."""
+    chances, rt = decisions.outcomes()
+    mean_rt = (chances * rt).sum(1) / chances.sum(1)
+    if isinstance(decisions, Censored) and decisions.withheld:
+        chances = torch.cat([1 - chances[:, 1:], chances[:, 1:]], 1)
+    return chances.clamp_min(1e-12).log(), mean_rt
+
+
 def _scores(decisions: Observed, goals: Sequence[str], chosen: int, rival: int) -> Tensor:
     """How well each distribution meets its goal. A flip gains nothing beyond a clear one, and so stays small."""
-    chances = decisions.choice_probabilities().clamp_min(1e-12).log()
+    chances, mean_rt = _outcomes(decisions)
     others = chances.index_fill(1, torch.tensor(chosen), -torch.inf)
     lead = chances[:, chosen] - others.amax(1)
-    ease = -decisions.mean_rt().log() if goals == TIMED_GOALS else lead
+    ease = -mean_rt.log() if goals == TIMED_GOALS else lead
     kept = 2 * (lead - _KEPT).clamp_max(0)
     flipped = (chances[:, rival] - chances[:, chosen]).clamp_max(_FLIPPED)
     return torch.stack([ease + kept, kept - ease, flipped]).diagonal().float()

@@ -17,7 +17,7 @@ _SWAPS = 24
 def describe_images(
     frame: pd.DataFrame, chances: pd.DataFrame, mean_rt: pd.Series | None, image: NDArray[np.int64]
 ) -> pd.DataFrame:
-    """A row for each image, from the easiest on and indexed by its number, given a `Trials.frame` and each trial's predictions.
+    """A row for each image, easiest first and indexed by its number, from a `Trials.frame` and its predictions.
 
     `margin` is the chance of the target less that of the likeliest other response. For an image without a target,
     the likeliest response stands in for it.
@@ -30,7 +30,7 @@ def describe_images(
         {
             "margin": values[own] - np.where(own, 0, values).max(1),
             "predicted_accuracy": np.where(target < 0, np.nan, values[own]),
-            "observed_accuracy": correct.where(target >= 0).to_numpy(),
+            "observed_accuracy": correct.where((target >= 0) & (frame["response"] != "")).to_numpy(),
             "predicted_rt": np.nan if mean_rt is None else mean_rt.to_numpy(float),
             "observed_rt": frame["rt"].to_numpy(float),
         }
@@ -74,7 +74,7 @@ def evidence_spread(prediction: Prediction, random: np.random.Generator) -> floa
     regression, trials = prediction.regression, prediction.trials
     people = mean_coefficients(prediction.draws)
     own, other = (
-        advantage(trial_parameters(regression, people, trials, columns)["evidence"])
+        advantage(trial_parameters(regression, people, trials, columns))
         for columns in (prediction.evidence, prediction.evidence[random.permutation(len(trials))])
     )
     return float(((own - other).square().mean() / 2).sqrt())

@@ -69,7 +69,7 @@ def evidence_map(
     for number, images in enumerate(feed.inputs(distinct.numpy(), observer.batch)):
         rows = (which // observer.batch == number).nonzero()[:, 0]
         parameters = observer.parameters(images.requires_grad_(), trials[rows], which[rows] % observer.batch)
-        evidence = advantage(parameters["evidence"]).gather(1, response[rows, None])[:, 0]
+        evidence = advantage(parameters).gather(1, response[rows, None])[:, 0]
         slopes = spread.T @ gradient(evidence / counts[which[rows]], images).cpu().double() @ spread * PATCH * STEP
         total, squares = total + slopes.sum(0), squares + 3 * slopes.square().sum((0, 1))
         advance(len(images))

@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor
 
-from pixeldrift.decision.base import Parameters
+from pixeldrift.decision.base import OFFERED, Parameters, centred
 from pixeldrift.decision.observed import Observed
 from pixeldrift.errors import InputError
 from pixeldrift.model.draws import Draws
@@ -53,13 +53,16 @@ def mean_coefficients(draws: Draws) -> Tensor:
 def trial_parameters(regression: Regression, people: Tensor, trials: TrialTensors, columns: Tensor) -> Parameters:
     """Each trial's, from each person's coefficients and the columns that the encoder supplies."""
     entries = regression.entries(trials.design, trials.match, columns)
-    return regression.parameters_of(regression.predictors(people[trials.person].T[:, None], entries)[:, 0])
+    return regression.parameters_of(
+        regression.predictors(people[trials.person].T[:, None], entries)[:, 0], trials.offered
+    )
 
 
-def advantage(evidence: Tensor) -> Tensor:
-    """Each response's evidence (..., K), less the mean of the others'."""
-    choices = evidence.shape[-1]
-    return (evidence - evidence.mean(-1, keepdim=True)) * choices / (choices - 1)
+def advantage(parameters: Parameters) -> Tensor:
+    """Each response's evidence (trials, K) less the mean of the others on offer, or 0 if it is not on offer."""
+    offered = parameters.get(OFFERED, torch.ones_like(parameters["evidence"]))
+    choices = offered.sum(-1, keepdim=True)
+    return centred(parameters["evidence"], offered) * offered * choices / (choices - 1).clamp_min(1)
 
 
 def gradient(values: Tensor, by: Tensor) -> Tensor:

@@ -108,7 +108,8 @@ def explain(
     index, first = trials.stimuli.index, trials.stimuli.first_rows
     chances = chances_in(predicted, model.spec)
     mapped, subject = _mapped_response(run, trials, chances, response)
-    ranked = describe_images(decisions(trials.frame, model.spec), chances, predicted.get("mean_rt"), index)
+    frame = decisions(trials.frame, model.spec) if model.spec.withheld else trials.frame
+    ranked = describe_images(frame, chances, predicted.get("mean_rt"), index)
     ranked.insert(0, "image", _image_names(whole)[rows[first[ranked.index]]])
     sorts = extremes(ranked, _EXAMPLES)
     groups = {ALL: _some_images(np.arange(len(trials)), index, sample, random)} | _levels(trials, by, sample, random)

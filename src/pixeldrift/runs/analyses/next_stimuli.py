@@ -1,6 +1,7 @@
 """Changed images for a next experiment, with what `predict` says of the very files that are saved."""
 
 import io
+import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -94,6 +95,9 @@ def _conditions(run: Run, trials: Trials, rows: NDArray[np.int64], population: b
         named = column_for(columns, options, role)
         if named or (role == "target" and (trials.frame[standard] != "").any()):
             table[named or standard] = trials.frame[standard]
+    if options.offered:  # conditions stay as they are, but lists may have been of one person's keys
+        column = columns.require(options.offered)
+        table[column] = columns.table[column] if options.offers else trials.frame["offered"].map(list).map(json.dumps)
     return table.iloc[rows].reset_index(drop=True)
 
 
