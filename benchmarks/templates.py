@@ -2,7 +2,7 @@
 
     python benchmarks/templates.py [TRIALS] [SEEDS] [TEMPLATE...]
 
-The observer sees a faint signal of either sign in white noise, and weighs the pixels by a template that is not quite the
+The observer sees a faint signal of either sign in noise, and weighs the pixels by a template that is not quite the
 signal. That sets the drift of a diffusion, which is simulated here in NumPy. The classification image gets twice
 the trials, and the smoothing that correlates best with the truth. `fit` and `explain` get their defaults.
 """

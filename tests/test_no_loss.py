@@ -54,6 +54,7 @@ NEW_FOLDERS = {
 ANALYSES = {
     "analyze": ["analyze", RUNS / "cohort", "--quiet"],
     "compare": ["compare", RUNS / "scratch", RUNS / "cohort"],
+    "explain": ["explain", RUNS / "scratch", "--images", RUNS / "stimuli", "--stimuli", 1, "--quiet"],
     "recover": ["recover", RUNS / "cohort" / "ann", "--repeats", 1, "--quiet"],
     "psychometric": ["psychometric", "../study/trials.csv", "--quiet"],
     "learning analyze": ["learning", "analyze", "../study/trials.csv", "--quiet"],

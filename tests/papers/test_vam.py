@@ -1,21 +1,12 @@
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 
 import pixeldrift as pxd
 from pixeldrift.papers.lim_cohort import simulate_cohort
-from pixeldrift.training import control
-from pixeldrift.training.descent.recipes import control_recipe
 
 pytestmark = pytest.mark.usefixtures("token_effort")
 
 BRIEF = {"epochs": 1, "device": "cpu", "quiet": True}
-
-
-@pytest.fixture(autouse=True)
-def brief_controls(monkeypatch):
-    monkeypatch.setattr(control, "control_recipe", lambda recipe: replace(control_recipe(recipe), fewest_steps=1))
 
 
 def test_a_simulated_cohort_is_called_simulated_everywhere(tmp_path):

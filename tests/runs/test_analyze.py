@@ -44,7 +44,7 @@ def small_encoder():
 @pytest.fixture(scope="module")
 def cohort(bars):
     with sampling(TOKEN):
-        return pxd.fit(*bars, encoder=small_encoder(), pooling="none", epochs=25, **{**QUICK, "image_size": 16})
+        return pxd.fit(*bars, encoder=small_encoder(), pooling="none", epochs=50, **{**QUICK, "image_size": 16})
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_a_cohort_gets_every_figure_and_its_planted_effects(analysed):
 def test_controls_learn_the_target_and_are_kept(cohort, analysed, monkeypatch, tmp_path):
     out, results = analysed
     assert results.tables["control"]["accuracy"].min() > 0.97
-    monkeypatch.setattr(control, "train", None)
+    monkeypatch.setattr(control, "retrace", None)
     shutil.copytree(out / "controls", tmp_path / "controls")
     again = pxd.analyze(cohort["p0"], tmp_path, control=True, quiet=True)
     pd.testing.assert_frame_equal(again.tables["control"], results.tables["control"].head(1))
@@ -99,12 +99,12 @@ def test_a_control_starts_where_its_fit_did_and_ignores_behaviour(study, monkeyp
     def noting(train):
         return lambda model, *more, **options: starts.append(weights_of(model)) or train(model, *more, **options)
 
-    for module in (behaviour, control):
-        monkeypatch.setattr(module, "train", noting(module.train))
+    monkeypatch.setattr(behaviour, "train", noting(behaviour.train))
+    monkeypatch.setattr(control, "retrace", noting(control.retrace))
     table = flanker_trials({"a": 0.3})
     table["rt"], choice = race(np.ones((len(table), 2)), np.random.default_rng(0))
     table["response"] = np.array(["left", "right"])[choice]
-    run = pxd.fit(table, study / "stimuli", epochs=2, seed=3, **QUICK)
+    run = pxd.fit(table, study / "stimuli", epochs=40, seed=3, **QUICK)
     results = pxd.analyze(run, control=True, quiet=True)
     assert all(torch.equal(starts[0][name], starts[1][name]) for name in starts[0] if name.startswith("network"))
     assert results.tables["control"]["accuracy"].item() == 1

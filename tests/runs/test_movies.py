@@ -152,6 +152,8 @@ def test_a_cohort_of_movie_fits_predicts_and_is_analysed(own, tmp_path):
     again = pxd.predict(tmp_path / "runs", table, images=movies, quiet=True)
     assert again["p_left"].to_numpy() == pytest.approx(cohort.trials["p_left"].to_numpy(), abs=1e-5)
     assert any("no task-optimised control" in text for text in pxd.analyze(cohort, control=True, quiet=True).notices)
+    with pytest.raises(pxd.InputError, match="this run was fitted to movies"):
+        pxd.explain(cohort["a"])
 
 
 @pytest.mark.parametrize(

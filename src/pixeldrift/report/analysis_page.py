@@ -223,7 +223,12 @@ def _control(page: _Page, analysis: Analysis) -> None:
     results.add_heading("The task-optimised control")
     results.add_text(
         "Each control has its fit's network, training images and starting weights, and was trained by cross-entropy "
-        "to name the target, for fewer steps than the fit, which can itself make a difference."
+        "to name the target. "
+        + (
+            "It took the fit's own steps: as many, with the same batches, augmentation and learning rates."
+            if tables["control"]["matched"].all()
+            else "One that is not 'matched' below had no steps to copy, and was trained to master the task."
+        )
     )
     if any(record["training"]["route"] != "scratch" for record in analysis.records):
         results.add_notice(

@@ -231,7 +231,7 @@ def _examples(found: Explanation, examples: Mapping[int, Example]) -> Figure:
     figure, axes = _grid(2, len(examples), 1.75, 0.6)
     colours = _signed(found.limit([own.map.brightness for sort in found.examples.values() for own in sort.values()]))
     for (number, own), (above, below) in zip(examples.items(), axes.T, strict=True):
-        row, lines = found.images.loc[number], [short(own.name, 24)]
+        row, lines = found.images.loc[number].to_dict(), [short(own.name, 24)]
         for source, who in [("predicted", "Model"), ("observed", "People")]:
             forms = {f"{source}_accuracy": "{:.0%} correct", f"{source}_rt": "{:.2f} s"}
             if parts := [form.format(row[name]) for name, form in forms.items() if pd.notna(row.get(name))]:

@@ -83,7 +83,8 @@ class Trainer:
             earlier, encoded = weights_of(objective), self._encode(objective, table)
             score = np.nan_to_num(encoded.held_out.within(self.trials.rows("validation")).log_lik().mean(), nan=-np.inf)
             sound = math.isfinite(history.train[-1]) and self.sound(encoded.held_out)
-            described = replace(encoded.training, recipe=recipe, history=history, start=start)
+            before = [own.training.history for *_, own in results[start:] if own.training.history]
+            described = replace(encoded.training, recipe=recipe, history=history, start=start, earlier=before)
             results.append((sound, float(score), replace(encoded, training=described)))
             if sound:
                 break

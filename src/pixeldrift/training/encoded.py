@@ -1,5 +1,6 @@
 """A model whose encoder is trained: the columns that it supplies, and how it came to be."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, final
 
@@ -56,6 +57,7 @@ class Training:
     Attributes:
         method, description: In a word, and in a few sentences.
         start, tries: The restart from whose weights it began, and how many tries it is the best of.
+        earlier: The histories of the tries that it carried on from.
     """
 
     method: str | None = None
@@ -65,6 +67,7 @@ class Training:
     leakage: Leakage | None = None
     start: int = 0
     tries: int = 1
+    earlier: Sequence[History] = ()
 
     def record(self) -> dict[str, Any]:
         """Its entries in run.json."""

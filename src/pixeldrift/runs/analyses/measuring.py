@@ -73,9 +73,8 @@ def measure(
         networks["control"] = _control(subject, cache, device, progress)
         chances = networks["control"].evidence(feed, tensors)[..., 0].softmax(1).numpy()
         networks["control"].place()
-        found.add(
-            "control", _score_control(frame, pd.DataFrame(chances, columns=list(spec.labels))), participant=subject.name
-        )
+        scores = _score_control(frame, pd.DataFrame(chances, columns=list(spec.labels)))
+        found.add("control", scores.assign(matched=bool(subject.course.rounds)), participant=subject.name)
     elif control:
         found.notices.append("A control learns to name the correct response, so it needs --target.")
 
@@ -111,7 +110,7 @@ def measure(
 def _control(subject: Subject, cache: Path | None, device: torch.device, progress: Progress) -> Network:
     trials, spec = subject.trials, subject.model.spec
     trials = replace(trials, frame=trials.frame.assign(target=subject.frame["target"]))
-    return train_control(trials, subject.settings, spec, subject.encoder, subject.start, cache, device, progress)
+    return train_control(trials, subject.settings, spec, subject.encoder, subject.course, cache, device, progress)
 
 
 def _score_control(frame: pd.DataFrame, chances: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from PIL import Image
 from pixeldrift.analysis.explaining.changes import KINDS, TIMED_GOALS, UNTIMED_GOALS, Changed, change_picture, judged
 from pixeldrift.analysis.explaining.observer import Observer
 from pixeldrift.io.tables import apart, beside
-from pixeldrift.io.writing import write_files
+from pixeldrift.io.writing import naming_failures
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import tensors_of
 from pixeldrift.progress import Progress
@@ -64,10 +64,12 @@ def make_stimuli(
     table = _conditions(run, trials, rows.repeat(1 + len(goals)), population).assign(**{image: about.pop("file")})
     files = {file: _png(picture) for file, picture in pictures.items()}
     with tempfile.TemporaryDirectory(prefix="pixeldrift-") as folder:
-        write_files(Path(folder), files)
+        with naming_failures(Path(folder)):
+            for file, content in files.items():
+                (Path(folder) / file).write_bytes(content)
         predicted = run.predict(table, folder, population=population, device=device.type, quiet=True)
     chances = chances_in(predicted, spec)
-    numbers = predicted[[name for name in apart(predicted)[1] if name.startswith("p_") or name == "mean_rt"]]
+    numbers = predicted[[name for name in apart(predicted)[1].columns if name.startswith("p_") or name == "mean_rt"]]
     about = about.join(judged(about["goal"], chances, predicted.get("mean_rt")))
     table = beside(table[[image, *table.columns.drop(image)]], about.join(numbers))
     return Changed(table, files, pictures, population, chances.max(axis=1))

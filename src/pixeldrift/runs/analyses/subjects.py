@@ -19,6 +19,7 @@ from pixeldrift.runs.loading import names_of
 from pixeldrift.runs.predicting import FittedModel
 from pixeldrift.runs.run import Run
 from pixeldrift.stimuli import lim
+from pixeldrift.training.control import Course
 from pixeldrift.trials.coding import UNNAMED
 from pixeldrift.trials.factors import categories, parse_factor, read_factor
 from pixeldrift.trials.splits import SPLITS
@@ -43,7 +44,7 @@ class Subject:
     model: FittedModel
     settings: Settings
     encoder: nn.Module | None
-    start: int
+    course: Course
     split: str
     trials: Trials
     frame: pd.DataFrame
@@ -102,7 +103,7 @@ def read_subjects(
                 run._model,
                 run._settings,
                 run._encoder,
-                run.record["training"]["start"],
+                Course.of(run.record),
                 run.record["diagnostics"]["split"],
                 trials,
                 frame,

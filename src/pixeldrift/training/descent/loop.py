@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
 from typing import final
 
 import numpy as np
@@ -110,6 +111,27 @@ def train(
     if recipe.adaptive or not math.isfinite(history.validation[-1]):
         objective.load_state_dict(best)
     return history
+
+
+def retrace(objective: Objective, feed: Feed, history: History, seed: list[int], progress: Progress) -> None:
+    """Take the very steps that led `train` to the weights that it kept: the same batches, at the same rates.
+
+    Steps that it threw away, by going back to its best weights, are left out.
+    """
+    objective.place(feed.device)
+    stepper, adaptive, cooling = Stepper(objective, feed), objective.recipe.adaptive, history.cooling_from or math.inf
+    warm = replace(
+        history, cooling_from=None, validation=history.validation[: np.searchsorted(history.epoch, cooling, "right")]
+    )
+    end = history.epoch[history.best() if adaptive else -1]
+    went_back_to = history.epoch[warm.best()] if adaptive else end
+    stretches = [
+        (first, last) for first, last in pairwise([0, *history.epoch]) if last <= went_back_to or cooling < last <= end
+    ]
+    with progress.task("Training", stepper.planner.steps_per_epoch * sum(b - a for a, b in stretches)) as advance:
+        for first, last in stretches:
+            schedule = history if last > cooling else warm
+            _stretch(stepper, schedule if adaptive else None, first, last, [*seed, first], advance)
 
 
 def _stretch(

@@ -68,10 +68,9 @@ def choose_recipe(settings: Settings, images: int) -> Recipe:
 
 
 def control_recipe(recipe: Recipe) -> Recipe:
-    """Naming the target is learned sooner: in an eighth of the paper's epochs, as there, or a third of our own."""
-    share = 3 if recipe.adaptive else 8
-    steps = max(recipe.fewest_steps // share, 300)
-    return replace(recipe, auxiliary=0.0, epochs=math.ceil(recipe.epochs / share), fewest_steps=steps)
+    """For the control of a fit that has no steps to match. Naming the target is learned in a third of the time."""
+    steps = max(recipe.fewest_steps // 3, 300)
+    return replace(recipe, auxiliary=0.0, epochs=math.ceil(recipe.epochs / 3), fewest_steps=steps)
 
 
 def pretraining_recipe(settings: Settings, images: int, fresh: bool) -> Recipe:
