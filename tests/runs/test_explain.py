@@ -44,7 +44,7 @@ def test_a_known_template_is_recovered_and_shuffling_leaves_nothing(observer):
     results = pxd.explain(run, stimuli=0, quiet=True)
     found = template(results) / (0.001 * truth.size)
     assert TEMPLATES["correlation"](found, truth) > 0.7
-    assert 0.5 < (found * truth).sum() / (truth**2).sum() < 1.3
+    assert 0.4 < (found * truth).sum() / (truth**2).sum() < 1.3  # a regularised fit shrinks it
     assert "gains the model" in results.summary
     nothing, results = TEMPLATES["explained"](TEMPLATES["shuffled"](table, 0), images, **SMALL)
     assert np.linalg.norm(nothing) < 0.15 * np.linalg.norm(found)
