@@ -21,6 +21,7 @@ from pixeldrift.stimuli.augment import as_input
 FLIP = "flip"
 TIMED_GOALS, UNTIMED_GOALS = ("faster", "slower", FLIP), ("easier", "harder", FLIP)
 _STEPS = 16
+_FLIP_ROOM = 3  # times the limit, since a flip stops as soon as it is clear
 _NOTABLE = 0.01  # as a share of the RT, or as a chance
 _FLIPPED, _KEPT = 1.1, 0.2  # log odds: 3 to 1 for the new choice, and 55 to 45 for the old one
 
@@ -105,7 +106,8 @@ def _search(
         return (squares.mean((1, 2, 3), keepdim=True) / inside.mean()).sqrt().clamp_min(1e-30)
 
     images, best, highest = image.expand(len(goals), -1, -1, -1), grids.clone(), torch.full([len(goals)], -torch.inf)
-    stride = torch.full_like(size(grids), limit / 6)
+    limits = limit * grids.new_tensor([_FLIP_ROOM if goal == FLIP else 1 for goal in goals]).view(-1, 1, 1, 1)
+    stride = (limit + limits) / 12
     with torch.no_grad():
         chosen, rival = _outcomes(observer.decisions(image, trials[torch.arange(1)]))[0][0].topk(2).indices
     for _ in range(_STEPS):
@@ -117,7 +119,7 @@ def _search(
         best[better], stride[~better] = grids[better], 0.6 * stride[~better]
         slope = slope / slope.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-30)
         grids = grids + stride * slope / size(slope)
-        grids = grids * (limit / size(grids)).clamp_max(1)
+        grids = grids * (limits / size(grids)).clamp_max(1)
     return best
 
 

@@ -78,7 +78,7 @@ def explain(
         stimuli: How many images to change. Each is changed to speed, to slow and to flip the decision.
         change: "shade" adds smooth patches of light and colour, and "warp" bends the image smoothly.
         strength: Scales the largest change allowed. At 1 its root mean square is 6% of the range for "shade", and
-            0.8% of the longest side for "warp".
+            0.8% of the longest side for "warp". A flip may use three times as much.
         images: The image folder, if it has moved, or the arrays that a saved run was fitted to.
         seed: Seeds the sample of images.
         device: "auto", "cpu", "cuda" or "mps".
