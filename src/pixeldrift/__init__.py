@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from pixeldrift.runs.analyses.explain import explain
     from pixeldrift.runs.cohort import Cohort
     from pixeldrift.runs.compare import compare
+    from pixeldrift.runs.evaluate import evaluate
     from pixeldrift.runs.fit import fit
     from pixeldrift.runs.loading import load, predict, simulate
     from pixeldrift.runs.recover import recover
@@ -61,6 +62,7 @@ __all__ = [
     "compare",
     "decode",
     "demo",
+    "evaluate",
     "experiment_backup",
     "experiment_export",
     "experiment_new",
@@ -110,6 +112,7 @@ _HOMES = {
     **dict.fromkeys(["mutual_information", "selectivity"], "analysis.units"),
     "check": "reading.check",
     "compare": "runs.compare",
+    "evaluate": "runs.evaluate",
     "recover": "runs.recover",
     "Cohort": "runs.cohort",
     **dict.fromkeys(["Activations", "Run"], "runs.run"),

@@ -24,7 +24,7 @@ def copy(saved, tmp_path):
 
 
 def test_a_run_folder_holds_its_six_files_and_nothing_is_left_beside_it(saved):
-    assert set(contents(saved.path)) == set(folder.FILES)
+    assert set(contents(saved.path)) == set(folder.files_of(saved.record))
     assert not list(saved.path.parent.glob("*.partial"))
     assert json.loads((saved.path / "run.json").read_text())["format_version"] == 2
 

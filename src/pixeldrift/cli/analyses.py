@@ -107,6 +107,30 @@ def compare(
 
 
 @app.command()
+def evaluate(
+    run: RunFolder,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of conditions, A:B or COLUMN=CUT,CUT. Repeat for others."),
+    ] = None,
+    split: Annotated[
+        str, typer.Option(metavar="test|validation|train|all", help="The trials to use. Only test trials are held out.")
+    ] = "test",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write. By default RUN/evaluation.")
+    ] = None,
+) -> None:
+    """Set predicted against observed accuracy and mean RT, by image and by condition."""
+    out = out or run / "evaluation"
+    results = pxd.evaluate(run, out, by=by or (), split=split)
+    for name, table in results.tables.items():
+        if name not in ("by_image", "agreement"):
+            shown = table.loc[:, ~table.columns.str.endswith("_se")]
+            typer.echo(shown.to_string(index=False, na_rep="", float_format="{:.3f}".format, max_rows=40) + "\n")
+    typer.echo("\n".join(filter(None, [results.summary, *results.notices, f"Report: {out / 'report.html'}"])))
+
+
+@app.command()
 def recover(
     run: RunFolder,
     out: Annotated[

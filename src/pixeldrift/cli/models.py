@@ -160,7 +160,10 @@ def predict(
     quiet: Quiet = False,
     **reading: Any,
 ) -> None:
-    """Add each trial's drifts, choice probabilities, mean RT and log-likelihood to a table."""
+    """Add each trial's drifts, choice probabilities, mean RT and log-likelihood to a table.
+
+    For a run with an encoder, TRIALS may be a folder of new images. With --population, they need no labels.
+    """
     table = pxd.predict(
         run,
         trials,

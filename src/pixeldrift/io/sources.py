@@ -56,22 +56,34 @@ def read_files(name: str, paths: Sequence[Path], encoding: str | None = None) ->
     return joined(name, (read_file(file, encoding) for file in files))
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    """A BIDS data set's events, or else the tables that lie directly in a folder."""
-    events = [
+def holds_tables(folder: Path) -> bool:
+    return bool(_events_in(folder) or _plain_tables_in(folder))
+
+
+def _events_in(folder: Path) -> list[Path]:
+    return [
         file
         for kind in _BIDS
         for under in ("", "sub-*/**/", "*/", "ses-*/*/")
         for file in folder.glob(under + "sub-" + kind)
     ]
-    if len(tasks := sorted({_entities(file.name).get("task", "") for file in events})) > 1:
-        pattern = folder / "**" / f"*task-{tasks[0]}_*.tsv"
-        raise InputError(f"{folder}: holds the tasks {listing(tasks)}. Name one with a pattern: '{pattern}'.")
-    files = events or [
+
+
+def _plain_tables_in(folder: Path) -> list[Path]:
+    return [
         file
         for file in folder.iterdir()
         if unpacked_name(file).suffix.lower() in READERS and not _NOT_TRIALS.match(file.name)
     ]
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """A BIDS data set's events, or else the tables that lie directly in a folder."""
+    events = _events_in(folder)
+    if len(tasks := sorted({_entities(file.name).get("task", "") for file in events})) > 1:
+        pattern = folder / "**" / f"*task-{tasks[0]}_*.tsv"
+        raise InputError(f"{folder}: holds the tasks {listing(tasks)}. Name one with a pattern: '{pattern}'.")
+    files = events or _plain_tables_in(folder)
     kinds = Counter(file.name.removeprefix(unpacked_name(file).stem).lower() for file in files)
     if not kinds:
         raise InputError(f"{folder}: holds no tables. For those in its subfolders, pass '{folder / '*' / '*.csv'}'.")

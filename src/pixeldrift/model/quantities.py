@@ -12,7 +12,7 @@ from typing import final
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from pixeldrift.decision.base import centred
@@ -107,9 +107,9 @@ class _Averages:
             contrasts = {name: second[name] - first[name] for name in first if name in second}
             yield f"{other} - {one}", contrasts, met_first & met_second
 
-    def _on_offer(self, found: Rows, trials: NDArray[np.intp]) -> Rows:
+    def _on_offer(self, found: Rows, trials: ArrayLike) -> Rows:
         """Without the rows of any response that none of these trials offered."""
-        absent = np.array(self._spec.labels)[~self._trials.offered[trials].any(0).bool().numpy()]
+        absent = np.array(self._spec.labels)[~self._trials.offered.numpy()[np.asarray(trials)].any(0)]
         return {name: drawn for name, drawn in found.items() if name.partition("_")[2] not in absent}
 
     def _among_rivals(self, values: Tensor, relate: Callable[[Tensor, Tensor], Tensor]) -> Tensor:

@@ -82,9 +82,8 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     rt = np.where(frame["rt"].isna(), high, frame["rt"])
     read = np.array(list(values.values())).reshape(len(values), len(frame)).T
     arrays = (person, image, codes("response", list(spec.labels)), rt, low, high, read, design)
-    return TrialTensors(
-        *map(torch.tensor, arrays), *label_weights(frame, spec), torch.tensor(offers_for(trials, spec) * 1.0)
-    )
+    parts = [*map(torch.tensor, arrays), *label_weights(frame, spec), torch.tensor(offers_for(trials, spec) * 1.0)]
+    return TrialTensors(*parts)
 
 
 def offers_for(trials: Trials, spec: Spec) -> Mask:

@@ -1,7 +1,6 @@
 """`compare`: which of several fits predicts the same test trials best."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,14 @@ import pandas as pd
 
 from pixeldrift.analysis.comparison import compare_scores
 from pixeldrift.errors import InputError, checks_keywords, listing
-from pixeldrift.io.columns import Columns
-from pixeldrift.io.tables import apart
 from pixeldrift.reading.read import Place
 from pixeldrift.report.comparison import fill_page
 from pixeldrift.report.results import Results, check_folder
 from pixeldrift.runs.cohort import Cohort
 from pixeldrift.runs.loading import names_of, opened
-from pixeldrift.runs.rereading import read_for_run
 from pixeldrift.runs.run import Run
 from pixeldrift.trials.options import column_for
-from pixeldrift.trials.splits import picture_names, unit_names
+from pixeldrift.trials.splits import picture_names
 
 
 @checks_keywords
@@ -85,18 +81,16 @@ def _modelled_trials(name: str, fit: Run | Cohort) -> pd.DataFrame:
     The columns are `participant`, `response`, `rt`, `split`, `image`, `log_lik` and `left_out`, and `group` if a
     column's groups were held out.
     """
-    table, added = apart(fit._trials)
-    columns = Columns(name, table.assign(split=added["split"]))
-    read = read_for_run(fit.record, replace(fit._spec, canvas=None), columns, None, {})
-    image = column_for(columns, read.options, "image")
+    read, added = fit._stored()
+    image = column_for(read.columns, read.options, "image")
     trials = read.frame[["participant", "response", "rt"]].assign(
         split=added["split"],
-        image=picture_names(columns, read.options) if image else "",
+        image=picture_names(read.columns, read.options) if image else "",
         log_lik=pd.to_numeric(added["log_lik"]),
         left_out=np.nan,
     )[added["split"] != "excluded"]
-    if (options := replace(read.options, hold_out=fit.record["reading"].get("hold_out"))).held_out_column:
-        trials["group"] = pd.Series(unit_names(columns, options, read.frame["shown"].to_numpy()))
+    if read.options.held_out_column:
+        trials["group"] = read.frame["unit"]
     if not (trials["split"] == "test").any():
         raise InputError(f"'{name}' has no test trials, so it cannot be compared.")
     for run in [fit] if isinstance(fit, Run) else (fit[person] for person in fit):

@@ -73,7 +73,8 @@ def _contents(result: Fit, record: dict[str, Any], report: Callable[[], str]) ->
     tensors = model.tensors() | {"draws": torch.from_numpy(summary.draws)}
     if record["diagnostics"]["leave_one_out"]["valid"]:
         tensors["left_out"] = result.sample.left_out  # for each modelled trial, in the table's order
-    return folder.Contents(record, tensors, summary.parameters, summary.coefficients, table, report)
+    by_image = result.comparison.by_image and result.comparison.by_image.table.astype({"image": str})
+    return folder.Contents(record, tensors, summary.parameters, summary.coefficients, table, report, by_image)
 
 
 def _leave_one_out(result: Fit) -> dict[str, Any]:
@@ -115,6 +116,7 @@ def _record(
             "sampler": asdict(result.sample.diagnostics),
             "leave_one_out": _leave_one_out(result),
             "behaviour": {"data": data.mean().to_dict(), "model": model.mean().to_dict()},
+            "by_image": comparison.by_image and comparison.by_image.record(),
         },
         "training": {
             "device": device.type,

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 
 from pixeldrift.analysis.verdict import Check, Verdict
 from pixeldrift.errors import InputError, checks_keywords
+from pixeldrift.io.columns import Columns
 from pixeldrift.io.formats import MOST_ROWS
 from pixeldrift.io.ownership import TableDestination
-from pixeldrift.io.tables import beside, typed
+from pixeldrift.io.tables import apart, beside, typed
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.spec import POPULATION, Spec
 from pixeldrift.progress import Progress
@@ -39,6 +41,7 @@ class Fitted(ABC):
     path: Path | None
     _parameters: pd.DataFrame
     _trials: pd.DataFrame
+    _source: Trials | None
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -71,6 +74,13 @@ class Fitted(ABC):
     def _require_population(self) -> None:
         """Raise an error unless the fit says how new people would differ."""
 
+    def _stored(self) -> tuple[Trials, pd.DataFrame]:
+        """The fitted table, read again without its stimuli, and the columns that the fit added to it."""
+        table, added = apart(self._trials)
+        columns = Columns(self.record["data"]["source"], table.assign(split=added["split"]))
+        reading: Reading = {"hold_out": self.record["reading"].get("hold_out")}
+        return read_for_run(self.record, replace(self._spec, canvas=None), columns, None, reading), added
+
     def _read(self, trials: Trials | Table, images: Images | None, reading: Reading, population: bool) -> Trials:
         if population:
             self._require_population()
@@ -95,12 +105,13 @@ class Fitted(ABC):
         quiet: bool = False,
         **reading: Unpack[Reading],
     ) -> pd.DataFrame:
-        """The table with `split`, `reason`, `log_lik` (density per second), `drift_<response>` and `p_<response>`.
+        """The table with `split`, `reason`, `log_lik`, `drift_<response>`, `p_<response>` and `mean_rt` (seconds).
 
         A row is predicted by the posterior means of its parameters, as `parameters` reports them. A `test` row is
         instead predicted by the fit that had not seen it. With `population`, each row is predicted for a new person.
 
-        The table is read as the fitted one was, unless `reading` says otherwise, and needs no responses.
+        The table is read as the fitted one was, unless `reading` says otherwise, and needs no responses. For a run
+        with an encoder, a folder or a list of image files stands for a table that only names them.
         `images` replaces the recorded image folder. `out` is a CSV file to write as well. It replaces this
         function's own earlier table, and any other file only with `overwrite`.
         """

@@ -12,6 +12,7 @@ from pixeldrift.io.columns import Columns
 from pixeldrift.io.sources import named_after_files
 from pixeldrift.model.spec import Spec
 from pixeldrift.reading.read import Images, Table, find_stimuli, load_table
+from pixeldrift.reading.unlabelled import table_of_images
 from pixeldrift.stimuli import lim
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.trials.coding import UNNAMED
@@ -38,6 +39,14 @@ def read_for_run(
     given = {name: value for name, value in reading.items() if value is not None}
     if given.keys() & {"rt_range", "deadline"}:
         raise InputError("A run's RT window and deadline are part of its model, so they cannot change after the fit.")
+    hashes = record["images"] and record["images"]["sha256"]
+    if (
+        spec.canvas
+        and images is None
+        and not isinstance(source, Trials | Columns)
+        and (found := table_of_images(source, spec.encoder == MST))
+    ):
+        (source, images), hashes = found, {}  # new images may have the names of old ones
     if isinstance(source, Trials):
         columns, stored, stimuli = source.columns, asdict(source.options), source.stimuli
     else:
@@ -96,7 +105,7 @@ def read_for_run(
     if spec.canvas:
         if images is not None or stimuli is None or given:
             stimuli = find_stimuli(columns, options, frame, record["images"]["folder"] if images is None else images)
-        _check_stimuli(stimuli, record["images"], spec.encoder == MST, spec.canvas.extent)
+        _check_stimuli(stimuli, hashes, spec.encoder == MST, spec.canvas.extent)
     return Trials(columns, options, frame, tuple(spec.responses), windows, stimuli)
 
 
@@ -127,10 +136,10 @@ def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> d
     return options
 
 
-def _check_stimuli(stimuli: Stimuli | None, recorded: dict[str, Any], moving: bool, extent: int) -> None:
+def _check_stimuli(stimuli: Stimuli | None, hashes: dict[str, str], moving: bool, extent: int) -> None:
     if stimuli is None:
         raise InputError("This run was fitted to an array of images, so pass the table's images too.")
-    if changed := [name for name, digest in stimuli.hashes.items() if recorded["sha256"].get(name, digest) != digest]:
+    if changed := [name for name, digest in stimuli.hashes.items() if hashes.get(name, digest) != digest]:
         raise InputError(
             f"{stimuli.folder or 'The task'}: {listing(changed)} changed since the run was fitted. Point --images at "
             "the originals, or give changed images new names."

@@ -108,6 +108,16 @@ class Run(Fitted):
         return typed(self._contents.coefficients).astype({"ess_bulk": float, "ess_tail": float})
 
     @property
+    def by_image(self) -> pd.DataFrame:
+        """For each image, its test trials' `accuracy` and `mean_rt` (seconds), their SEs, and the model's predictions.
+
+        Without targets, `share_<response>` stands in for accuracy. `pixeldrift.evaluate` does the same by condition.
+        """
+        if self._contents.by_image is None:
+            raise InputError("This run has no table by image, which takes 20 different ones. Use pixeldrift.evaluate.")
+        return typed(self._contents.by_image)
+
+    @property
     def draws(self) -> pd.DataFrame:
         """Draws from the posterior, by `chain` and `draw`, so that any contrast is a subtraction.
 

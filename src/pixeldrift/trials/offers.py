@@ -17,7 +17,7 @@ from pixeldrift.errors import InputError, counted, listing
 from pixeldrift.io.columns import Columns, Labels, Mask, as_label
 from pixeldrift.io.spelling import folded, refuse_misspellings
 from pixeldrift.trials.options import ReadOptions
-from pixeldrift.trials.responses import MOST_LABELS
+from pixeldrift.trials.responses import MOST_LABELS, ResponseMap
 
 _LIST_THEM = "List each trial's responses in that column, as in left|right."
 _MOST_NOT_OFFERED = 0.05  # of the responses; more than that are not slips of a finger
@@ -171,7 +171,7 @@ def _entries(cell: str, separator: str, known: set[str]) -> list[str]:
     text = _inside(cell, known)
     if quoted := _quoted(text):
         return [entry for entry in quoted if entry]
-    pieces, entries = text.split(separator), []
+    pieces, entries = text.split(separator), list[str]()
     while pieces:
         runs = {count: as_label(separator.join(pieces[:count])) for count in range(len(pieces), 0, -1)}
         count = next((count for count, run in runs.items() if folded(run) in known), 1)
@@ -185,7 +185,7 @@ def _as_labels(
     """Each row's offer. Unless the lists hold labels alone, their keys go through that person's response map."""
     spelt = {folded(label): label for label in sorted(labels)}
     plain = all(folded(entry) in spelt for entries in lists.values() for entry in entries)
-    maps = {"": {}} | ({} if plain else options.response_map)
+    maps: ResponseMap = {"": {}} | ({} if plain else options.response_map)
     offers = {}
     for (person, keys), (cell, entries) in product(maps.items(), lists.items()):
         loose = {folded(key): label for key, label in keys.items()}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import final
 
 import numpy as np
@@ -9,16 +10,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pixeldrift.analysis.behaviour import conditional_accuracy, congruency
+from pixeldrift.analysis.evaluation import Evaluation, evaluate_by
 from pixeldrift.analysis.verdict import Check, Verdict, graded, name_people
 from pixeldrift.inference.sampler import Diagnostics
 from pixeldrift.inference.scores import FEWEST_IMAGES, standard_error
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.runs.checking.baselines import Baseline
+from pixeldrift.runs.checking.by_image import check_by_image, image_keys, which_images
 from pixeldrift.runs.checking.convergence import check_convergence
 from pixeldrift.runs.checking.data import check_chance, check_exclusions, check_images, check_omissions
 from pixeldrift.training.encoded import Training
 from pixeldrift.trials.accuracy import correctness
+from pixeldrift.trials.splits import SPLITS
 from pixeldrift.trials.trials import Trials
 
 _SIMULATED_TRIALS = 100_000
@@ -42,6 +46,20 @@ class Comparison:
     log_lik: NDArray[np.float64]
     baseline: Baseline
     units: pd.Series | None
+    trials: Trials
+
+    @cached_property
+    def by_image(self) -> Evaluation | None:
+        """None unless the table has images, and so many that they are not just the conditions of a design."""
+        keys, data = image_keys(self.trials), self.data.drop(columns="row")
+        if (
+            keys is None
+            or keys["image"][self.prediction.rows].isna().all()
+            or keys["image"][self.trials.rows(*SPLITS)].nunique() < FEWEST_IMAGES
+        ):
+            return None
+        units = data["unit"] if self.trials.options.holds_out_images else None
+        return evaluate_by(keys, data, self.prediction.columns(self.trials.frame), self.prediction.spec, units)
 
     @staticmethod
     def of(split: str, trials: Trials, prediction: Prediction, baseline: Baseline) -> "Comparison":
@@ -54,7 +72,9 @@ class Comparison:
         whole = trials.held_out_units()
         units = pd.Series(prediction.trials.image.numpy(), prediction.rows) if whole is None else pd.Series(whole)
         sampled = (whole is not None or units.nunique() >= FEWEST_IMAGES) and units[own.rows].nunique() > 1
-        return Comparison(split, own, data, simulated, own.log_lik(), baseline, units[own.rows] if sampled else None)
+        return Comparison(
+            split, own, data, simulated, own.log_lik(), baseline, units[own.rows] if sampled else None, trials
+        )
 
 
 def judge(
@@ -72,6 +92,8 @@ def judge(
     checks = [
         check_convergence(training, sampler, coefficients),
         *check_behaviour(comparison),
+        comparison.by_image
+        and check_by_image(comparison.by_image, which_images(trials, comparison.split), bool(spec.canvas)),
         labels and _check_labels(comparison, labels),
         None if spec.withheld else _check_fast_errors(comparison),
         check_omissions(frame) if spec.timed else None,

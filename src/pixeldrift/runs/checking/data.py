@@ -42,8 +42,8 @@ def check_chance(frame: pd.DataFrame, labels: Sequence[str]) -> Check | None:
         if group.any()
     ]
     if not sentences:
-        lowest = scores["mean"].idxmin()
-        text = f"Yes: the lowest accuracy is {scores['mean'][lowest]:.0%}; chance is {chance[lowest]:.0%}."
+        lowest = int(scores["mean"].argmin())
+        text = f"Yes: the lowest accuracy is {scores['mean'].min():.0%}; chance is {chance.iloc[lowest]:.0%}."
         return Check("Above chance", "ok", text)
     return Check("Above chance", "caution", " ".join(sentences), [str(person) for person in scores.index[below | near]])
 

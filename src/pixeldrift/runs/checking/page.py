@@ -9,8 +9,9 @@ from PIL import Image
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.describing import Model
 from pixeldrift.model.spec import POPULATION
-from pixeldrift.report import behaviour, model
+from pixeldrift.report import behaviour, evaluation, model
 from pixeldrift.report.style import TEMPLATES, data_url, embed
+from pixeldrift.runs.checking.by_image import which_images
 from pixeldrift.runs.checking.conditions import choose_conditions
 from pixeldrift.runs.fitter import Fit
 from pixeldrift.stimuli.images import Stills
@@ -34,6 +35,10 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
     timed = fit.model.spec.timed
     data, simulated = (decisions(table, fit.model.spec) for table in (data, simulated))
     figures = {"conditions": behaviour.condition_summaries(data, simulated)}
+    by_image = ""
+    if comparison.by_image and comparison.by_image.agreements:
+        images = which_images(fit.trials, comparison.split)
+        figures["by_image"], by_image = evaluation.against_predictions(comparison.by_image, images)
     if history := fit.encoded.training.history:
         figures["training"] = model.training_curve(history, kept_best=fit.encoded.training.leakage is not None)
     if timed:
@@ -57,6 +62,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         timed=timed,
         scored=bool((data["target"] != "").any()),
         condition=condition,
+        by_image=by_image,
         people=people,
         most_people=_MOST_PEOPLE_DRAWN,
         figures={name: embed(figure) for name, figure in figures.items()},

@@ -27,7 +27,8 @@ FILES_BY_FORMAT = {
     1: (RECORD, "weights.safetensors", "parameters.csv", "trials.csv", "report.html"),
     2: (RECORD, "weights.safetensors", "parameters.csv", "coefficients.csv", "trials.csv", "report.html"),
 }
-FILES = FILES_BY_FORMAT[FORMAT_VERSION]
+BY_IMAGE = "by_image.csv"  # only a run with many images has it
+FILES = (*FILES_BY_FORMAT[FORMAT_VERSION], BY_IMAGE)
 
 _LOCK = "pixeldrift.lock"
 # Only files with these names are ever deleted from a working folder. A checkpoint's starts with its fit's fingerprint.
@@ -45,11 +46,16 @@ class Contents:
     coefficients: pd.DataFrame
     trials: pd.DataFrame
     report: Callable[[], str]
+    by_image: pd.DataFrame | None
 
 
 def files_of(record: dict[str, Any]) -> tuple[str, ...]:
     """The files of the run that has this run.json, as paths inside its folder."""
-    return FILES_BY_FORMAT[record["format_version"]]
+    return (*FILES_BY_FORMAT[record["format_version"]], *[BY_IMAGE] * bool(_image_rows(record)))
+
+
+def _image_rows(record: dict[str, Any]) -> int:
+    return int((record.get("diagnostics", {}).get("by_image") or {}).get("count", 0))
 
 
 def holds_run(folder: Path) -> bool:
@@ -137,6 +143,7 @@ def write_run(folder: Path, contents: Contents) -> None:
         "coefficients.csv": contents.coefficients,
         "trials.csv": contents.trials,
         "report.html": contents.report(),
+        BY_IMAGE: pd.DataFrame(contents.by_image),
     }
     files = {name: available[name] for name in files_of(record) if name != RECORD}
     files[RECORD] = json.dumps(record, indent=1, ensure_ascii=False)  # last, because it marks the run as finished
@@ -208,4 +215,7 @@ def read_run(folder: Path) -> Contents:
     coefficients = read_table(folder / "coefficients.csv") if "coefficients.csv" in files_of(record) else pd.DataFrame()
     if len(coefficients) != record.get("coefficient_rows", 0):
         raise _damaged(folder, "coefficients.csv has lost rows")
-    return Contents(record, load(weights), parameters, coefficients, trials, lambda: report)
+    by_image = read_table(folder / BY_IMAGE) if _image_rows(record) else None
+    if by_image is not None and len(by_image) != _image_rows(record):
+        raise _damaged(folder, f"{BY_IMAGE} has lost rows")
+    return Contents(record, load(weights), parameters, coefficients, trials, lambda: report, by_image)
