@@ -30,7 +30,7 @@ class Agreement:
         lower, upper: Its 95% bootstrap interval.
         ceiling: The r to expect of a model that knew every true mean: the square root of the observed means'
             reliability. In a balanced design that is Cronbach's alpha, with people as its items.
-        falls_short: Whether r is clearly less than half of a ceiling that is above 0.5.
+        falls_short: Whether r is clearly less than half of a ceiling that is clearly above 0.5.
     """
 
     count: int
@@ -171,7 +171,7 @@ def _agreement(
     ]
     r, ceiling = _correlations(np.array([sums.sum(0), *resampled]))
     lower, upper = np.quantile(r[1:], _ENDS)
-    short = ceiling[0] > 0.5 and np.quantile(r[1:] - ceiling[1:] / 2, _ENDS[1]) < 0
+    short = np.quantile(ceiling[1:], _ENDS[0]) > 0.5 and np.quantile(r[1:] - ceiling[1:] / 2, _ENDS[1]) < 0
     return Agreement(count, float(r[0]), float(lower), float(upper), float(ceiling[0]), bool(short))
 
 

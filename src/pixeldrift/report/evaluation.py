@@ -88,10 +88,11 @@ def against_predictions(evaluation: Evaluation, things: str) -> tuple[Figure, st
             axis.axhline(100 * table["chance"][low].mean(), color=FAINT, linewidth=0.8, linestyle=":", zorder=0)
     key = " Orange diamonds: people are below chance (dotted)." * bool(low.any())
     figure.supxlabel(f"{len(table):,} {things}." + ("\n" * (len(axes) == 1 and bool(key)) + key), size=8, color=DATA)
+    each = "one response to " * (len(panels[0].columns) > 1)
     caption = (
-        f"Each point is one of {len(table):,} {things}, with a median of {table['trials'].median():g} trials. The grey "
-        "line is equality. r leaves out differences between people, and the noise ceiling is the r to expect of a "
-        "perfect model, given the noise in so many trials."
+        f"Each point is {each}one of {len(table):,} {things}, with a median of {table['trials'].median():g} trials. "
+        "The grey line is equality. r leaves out differences between people, and the noise ceiling is the r to "
+        "expect of a perfect model, given the noise in so many trials."
     )
     return figure, caption
 

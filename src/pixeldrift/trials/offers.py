@@ -60,7 +60,7 @@ def with_offers(
         unknown = kept & offered.map(lambda offer: not labels.issuperset(offer)).to_numpy(bool)
         columns.refuse(column, unknown, "has a response that the run lacks", f"It knows {listing(known, 8)}.")
     missing = kept & np.array([bool(target) and target not in offer for offer, _, target in pairs])
-    fix = "Correct it, or where no response was correct, empty the target."
+    fix = f"The targets there are {listing(sorted(set(targets[missing])))}. Where none was correct, empty the target."
     columns.refuse(column, missing, "does not offer the target", fix)
     slips = kept & (responses != "") & ~on_offer
     if slips.sum() > max(1, _MOST_NOT_OFFERED * kept.sum()):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pixeldrift.errors import InputError, counted
 from pixeldrift.io.columns import Columns, Labels, Mask
+from pixeldrift.io.spelling import refuse_misspellings
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.stimuli import Stimuli
 
@@ -55,6 +56,7 @@ def refuse_unsplittable(columns: Columns, column: str, frame: pd.DataFrame) -> N
     """Raise an error unless the groups of the held-out column give every modelled trial a split, and fill all three."""
     kept, values = (frame["reason"] == "").to_numpy(), columns.labels(column)
     columns.refuse(column, kept & (values == ""), "is empty", "--hold-out needs each trial's group.")
+    refuse_misspellings(columns, column, pd.unique(values[kept]))
     if not (missing := [split for split in SPLITS if not (frame["split"] == split).any()]):
         return
     groups, units = len(set(values[kept])), frame["unit"][kept].nunique()
