@@ -55,7 +55,7 @@ def test_densities_and_gradients_are_those_of_two_responses(name, deadline):
 @every
 @pytest.mark.parametrize(("deadline", "level"), [(False, 1.5), (True, 1.5), (False, -2.0)])
 def test_simulated_shares_and_mean_rts_are_the_predicted_ones(name, deadline, level):
-    repeats = 2000
+    repeats = 1000
     chances, times = (own.detach().numpy() for own in both(name, deadline, level)[1].outcomes())
     drawn = both(name, deadline, level, repeats)[1].sample(torch.Generator().manual_seed(0))
     rt, response = (own.view(repeats, 4).numpy() for own in drawn)

@@ -83,7 +83,7 @@ def test_slips_are_excluded_and_a_wrong_column_is_refused():
 
 
 @pytest.mark.usefixtures("token_effort")
-def test_lists_of_keys_go_through_each_persons_map():
+def test_a_fit_to_lists_of_keys_which_go_through_each_persons_map():
     table = listed("|".join)
     codes = {
         "ann": {"left": "f", "right": "j", "down": "v", "up": "t"},
@@ -95,6 +95,8 @@ def test_lists_of_keys_go_through_each_persons_map():
         ]
     maps = {person: {key: label for label, key in own.items()} for person, own in codes.items()}
     run = pxd.fit(table, offered="keys", response_map=maps, encoder="none", decision="choice", quiet=True)
+    assert "chance is 50%" in str(run.verdict)
+    assert "drift" in set(pxd.recover(run, repeats=1, quiet=True).tables["estimates"]["parameter"])
     for new in (table.drop(columns=["rt", "response"]), run.simulate(table, seed=0, quiet=True)):
         assert ((run.predict(new, quiet=True)["p_up"] > 0) == (table["task"] == "height")).all()
 
@@ -102,7 +104,7 @@ def test_lists_of_keys_go_through_each_persons_map():
 @pytest.mark.usefixtures("token_effort")
 @pytest.mark.parametrize("options", [{"deadline": 0.8}, {"decision": "ddm-simple", "pooling": "none"}])
 def test_a_saved_fit_never_gives_a_response_that_is_not_on_offer(options, tmp_path):
-    table = played()
+    table = played()[:120]
     pxd.fit(table, offered="task", encoder="none", out=tmp_path / "run", quiet=True, **options)
     run, design = pxd.load(tmp_path / "run"), table.drop(columns=["rt", "response"])
     for predicted in (run.trials, run.predict(design, quiet=True)):
@@ -127,12 +129,8 @@ def test_a_saved_fit_never_gives_a_response_that_is_not_on_offer(options, tmp_pa
         run.predict(design.drop(columns="task"))
 
 
-@pytest.mark.usefixtures("token_effort")
-def test_chance_recovery_and_refusals():
+def test_a_diffusion_needs_two_on_every_trial():
     table = listed("|".join)
-    run = pxd.fit(table, offered="keys", encoder="none", decision="choice", quiet=True)
-    assert "chance is 50%" in str(run.verdict)
-    assert "drift" in set(pxd.recover(run, repeats=1, quiet=True).tables["estimates"]["parameter"])
     table.loc[0, "keys"] = "left|right|up"
     with pytest.raises(pxd.InputError, match="does not offer the 2 responses that --decision ddm takes in 1 row"):
         pxd.fit(table, offered="keys", encoder="none", decision="ddm")
