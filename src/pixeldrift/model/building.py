@@ -18,7 +18,6 @@ from pixeldrift.model.coding import Coding
 from pixeldrift.model.defaults import RATES, Default
 from pixeldrift.model.design import Column, Design
 from pixeldrift.model.formulas import INTERCEPT, Formula, FormulaReader
-from pixeldrift.model.labels import COLUMNS
 from pixeldrift.model.priors import Prior, link_of
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import IMAGE, MATCH, Coefficient, Readout, Spec
@@ -48,7 +47,8 @@ def build_spec(
     windows = {name: trials.windows[name] for name in frame["participant"][kept].unique() if name in trials.windows}
     reader = _reader(trials, model, coding)
     written = _merge([*map(reader.formula, settings.formula)], [*map(reader.shorthand, settings.vary)], model)
-    coding = coding.choose(trials, written, reader.variables, readout is not None, matched)
+    coding = coding.choose(trials, written, reader.variables, settings.encoder if readout else "none", matched)
+    readout = readout and replace(readout, leads=coding.by_image)
     written, variables = coding.signed(trials, written, reader.variables)
     values = {name: variable.read(trials.columns, kept)[kept] for name, variable in variables.items()}
     person = pd.factorize(frame["participant"][kept])[0]
@@ -293,8 +293,7 @@ def _with_prior(own: Coefficient, column: Column, default: Default) -> Coefficie
 def _readout_weights(readout: Readout, encoder: str, starts: bool) -> list[tuple[str, Default]]:
     """Each output's name, and the default for its weight."""
     if readout.frozen:
-        labels = [defaults.START] * 3 if starts else [defaults.TARGET, defaults.DISTRACTOR, defaults.DISTRACTOR]
-        return list(zip((f"image[{name}]" for name in COLUMNS), [*labels, *[defaults.FEATURES] * 3], strict=True))
+        return [(f"image[{name}]", defaults.of_a_frozen_column(name, starts)) for name in readout.columns]
     if encoder == MST:
         return [
             (f"motion[{place + 1}]", defaults.START if starts else defaults.COMPONENT)

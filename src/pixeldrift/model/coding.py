@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.decision.base import DecisionModel
+from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError
 from pixeldrift.model.formulas import Formula, Term
 from pixeldrift.model.spec import MATCH, MISMATCH, Spec
 from pixeldrift.model.variables import Floats, Variable
+from pixeldrift.trials.options import column_for
 from pixeldrift.trials.trials import Trials
 
 WITHHELD = "withheld"
@@ -46,12 +48,16 @@ def _sets_responses(formula: Formula) -> bool:
 @final
 @dataclass(frozen=True)
 class Coding:
-    """`labels` and `withheld` are as in `Spec`. `relative` says that only differences between drifts matter."""
+    """`labels` and `withheld` are as in `Spec`. `relative` says that only differences between drifts matter.
+
+    Where drifts are `matched`, the match is the table's target or, `by_image`, the response that an encoder favours.
+    """
 
     labels: Sequence[str]
     withheld: bool
     relative: bool
     matched: bool
+    by_image: bool = False
 
     @staticmethod
     def of(trials: Trials, model: DecisionModel) -> "Coding":
@@ -66,10 +72,13 @@ class Coding:
         trials: Trials,
         formulas: Sequence[Formula],
         variables: Mapping[str, Variable],
-        encoder: bool,
+        encoder: str,
         matched: bool | None,
     ) -> "Coding":
-        """The coding for some formulas, unless `matched` is given. An encoder alone is not given the target."""
+        """The coding for some formulas, unless `matched` is given.
+
+        A model with an encoder is given the target only if a formula names its column.
+        """
         if matched is not None:
             return replace(self, matched=matched)
         own = [formula for formula in formulas if _sets_responses(formula)]
@@ -82,7 +91,14 @@ class Coding:
             trials.frame["target"][kept].groupby(trials.columns.labels(variable.column)[kept]).nunique().max() == 1
             for variable in categories
         )
-        return replace(self, matched=self.matched and bool(own or not encoder) and not by_condition)
+        target = column_for(trials.columns, trials.options, "target")
+        used = [variables[name] for formula in own for term in formula.fixed for name in term]
+        if encoder == "none" or any(variable.column == target for variable in used):
+            return replace(self, matched=self.matched and not by_condition)
+        # A number that favours one response belongs to that response. A movie's columns favour none by themselves.
+        sided = len(self.labels) == 2 and any(variable.signed or self._as_signed(trials, variable) for variable in used)
+        by_image = self.matched and bool(own) and not (by_condition or sided or encoder == MST)
+        return replace(self, matched=by_image, by_image=by_image)
 
     def roles(self, predictor: str) -> Sequence[tuple[str, str | int]]:
         """The parameters that a predictor has, such as `drift_match`, each with its `Coefficient.role`."""

@@ -26,9 +26,22 @@ START = Default("normal(0, 0.7)", 0.7, 0.2)
 READOUT = Default("normal(1, 1)", 0.0, 0.25)
 DIFFERENCE = Default("normal(0, 0.3)", 0.0, 0.7)  # on an output along which people differ
 COMPONENT = Default("normal(0, 3)", 0.0, 0.5)  # of the MST population; the largest has an SD of 1
-TARGET = Default("normal(2, 3)", 0.0, 0.8)
-DISTRACTOR = Default("normal(0, 1.5)", 0.0, 0.4)
-FEATURES = Default("normal(1, 0.5)", 0.0, 0.3)  # on outputs that are already in units of drift
+_FEATURES = Default("normal(1, 0.5)", 0.0, 0.3)  # on outputs that are already in the units of what they move
+_FROZEN = {
+    "target": Default("normal(2, 3)", 0.0, 0.8),
+    "distractor": Default("normal(0, 1.5)", 0.0, 0.4),
+    "conflict": Default("normal(0, 1.5)", 0.0, 0.4),
+    "favoured": Default("normal(1, 3)", 0.0, 0.5),
+    "plausible": Default("normal(0, 3)", 0.0, 0.3),
+    "lean": Default("normal(0, 0.7)", 0.0, 0.1),
+}
+
+
+def of_a_frozen_column(name: str, starts: bool) -> Default:
+    """The weight on one of `pixeldrift.model.labels`, in a drift or in one of the `starts`."""
+    if name not in _FROZEN:
+        return _FEATURES
+    return START if starts and name != "lean" else _FROZEN[name]
 
 
 def of_a_parameter(prior: str, between: float) -> Default:

@@ -52,7 +52,13 @@ class Model:
             lines += ["Of those, z above 0.5 favours the later in alphabetical order."] * (
                 "z" in spec.formulas and len(spec.labels) > 2
             )
-        if spec.matched:
+        if spec.matched and not spec.given_target:
+            lines.append(
+                "Drifts are towards the response that the image favours."
+                if spec.model.relative
+                else "'match' is the accumulator that the image favours, and 'mismatch' is each other one."
+            )
+        elif spec.matched:
             lines.append(
                 "Drifts are towards the target."
                 if spec.model.relative

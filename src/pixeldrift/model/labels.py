@@ -1,8 +1,13 @@
-"""The columns that a frozen encoder supplies, which are built from the target and the distractor that it sees.
+"""The columns that a frozen encoder supplies.
 
-A readout with free weights for each response would have to learn from a few hundred trials that every target
-acts alike. Here the network first names the target and the distractor, which takes no human trials. Behaviour
-then only has to say how much each of those adds to a drift, and how the rest of the image changes that.
+A readout with free weights for each response would have to learn from a few hundred trials that every response
+acts alike. So it predicts a few things that mean the same for each response, and the model weighs those:
+
+- `target`, `distractor`, `conflict`: the chances that the image has this response as its target, as a distractor that
+  differs from the target, and as a target that has such a distractor.
+- `lean`, `favoured`, `plausible`: the log odds that people give this response, that chance, and its square root. The
+  root lets a response that is seldom given lie below one that is never the first choice.
+- `ease`, `competition`: what else in the image moves the drift of the leading response, and that of the others.
 """
 
 import torch
@@ -18,30 +23,41 @@ NAMING = 2
 The second are against there being no distractor, as with a neutral flanker.
 """
 
-FITTED = 3
-"""Then, for each channel: the change to the target, the change to the others, and that to this response alone."""
+FITTED = ("ease", "competition", "lean")
+"""Then it has these outputs for each channel."""
 
-COLUMNS = ("target", "distractor", "conflict", "target features", "other features", "own features")
+LABEL_COLUMNS, CHOICE_COLUMNS = ("target", "distractor", "conflict"), ("favoured", "plausible", "lean")
 
 CERTAIN = 60.0
 """Log odds that rule out the alternative."""
 
+_DECISIVE = 4.0  # log odds for each unit of drift, by which a trained encoder's evidence favours a response
 
-def label_chances(outputs: Tensor, trials: TrialTensors, readout: Readout) -> tuple[Tensor, Tensor]:
-    """Each response's chance (trials, K) of being the target, and the distractor. Both are 0 without that label."""
+
+def _chances(log_odds: Tensor, offered: Tensor) -> Tensor:
+    return log_odds.masked_fill(offered == 0, -1e9).softmax(1)
+
+
+def frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
+    """(trials, K, channels x columns), from the readout's outputs (trials, K, NAMING + channels x FITTED).
+
+    The first of the readout's columns is `target` or `favoured`, and says which response leads.
+    """
     target, distractor = trials.match, trials.distractor
     if not readout.labels_given:
-        target, distractor = outputs[..., 0].softmax(1), functional.pad(outputs[..., 1], (0, 1)).softmax(1)[:, :-1]
-    return target * ("target" in readout.labels), distractor * ("distractor" in readout.labels)
+        target = _chances(outputs[..., 0], trials.offered)
+        distractor = functional.pad(outputs[..., 1], (0, 1)).softmax(1)[:, :-1]
+    target, distractor = target * ("target" in readout.labels), distractor * ("distractor" in readout.labels)
+    ease, competition, lean = outputs[..., NAMING:].unflatten(-1, (-1, len(FITTED))).unbind(-1)
+    rival, favoured = distractor * (1 - target), _chances(lean[..., 0], trials.offered)
+    shared = {"target": target, "distractor": rival, "conflict": target * rival.sum(1, keepdim=True)}
+    shared |= {"favoured": favoured, "plausible": (favoured + 1e-12).sqrt()}
+    leads = shared[readout.columns[0]][..., None]
+    columns = {name: own[..., None].expand_as(lean) for name, own in shared.items()}
+    columns |= {"ease": leads * ease, "competition": (1 - leads) * competition, "lean": lean}
+    return torch.stack([columns[name] for name in readout.columns], -1).flatten(2)
 
 
-def label_evidence(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
-    """(trials, K, channels x COLUMNS), from the readout's outputs (trials, K, NAMING + channels x FITTED)."""
-    target, distractor = label_chances(outputs, trials, readout)
-    rival = distractor * (1 - target)
-    labels = torch.stack([target, rival, target * rival.sum(1, keepdim=True)], -1)
-    fitted = outputs[..., NAMING:].unflatten(-1, (-1, FITTED))
-    reach = torch.stack([target, 1 - target, torch.ones_like(target)], -1)
-    return torch.cat([labels[:, :, None].expand(-1, -1, fitted.shape[2], -1), fitted * reach[:, :, None]], -1).flatten(
-        2
-    )
+def leading(evidence: Tensor, offered: Tensor, readout: Readout) -> Tensor:
+    """(trials, K): each response's chance of being the one that the image favours, from an encoder's columns."""
+    return evidence[..., 0] if readout.frozen else _chances(_DECISIVE * evidence[..., 0], offered)

@@ -46,7 +46,7 @@ class Likelihood:
     def of(
         regression: Regression, trials: TrialTensors, evidence: Tensor | None, weight: Tensor | None = None
     ) -> "Likelihood":
-        entries = regression.entries(trials.design, trials.match, evidence)
+        entries = regression.entries(trials, evidence)
         offers = [trials.offered.T] if regression.spec.offered else []
         first, condition = distinct_rows(torch.cat([trials.person[None], entries, *offers]).T)
         conditions = (

@@ -118,7 +118,7 @@ class Prediction:
             else torch.zeros(repeats, dtype=torch.long)
         )
         people, person = trials.person.unique(return_inverse=True)
-        entries, drawn = self.regression.entries(trials.design, trials.match, self.evidence), []
+        entries, drawn = self.regression.entries(trials, self.evidence), []
         if self.population:
             noise = torch.randn(repeats, len(people), len(draws.varying), generator=generator, dtype=entries.dtype)
             coefficients = draws[chosen].new_people(noise)

@@ -7,6 +7,7 @@ others as they were. So it means the same however the formula codes its terms, a
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import final
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from pixeldrift.decision.base import centred
 from pixeldrift.model.defaults import RATES
@@ -151,15 +153,20 @@ class _Averages:
             elif value is not None and not variable.levels:
                 values[name] = value
         design = torch.tensor(design_matrix(self._spec, values, self._side())) if settings else trials.design
-        entries = regression.entries(design, trials.match, self._fitted.evidence)
-        views, others = {"": self._mean(entries)}, (1 - trials.match) * trials.offered
+        entries = regression.entries(replace(trials, design=design), self._fitted.evidence)
+        match = trials.match
+        if not self._spec.given_target:  # the response that the image favours stands for the target
+            match = functional.one_hot(
+                regression.match(trials, self._fitted.evidence).argmax(1), match.shape[1]
+            ).double()
+        views, others = {"": self._mean(entries)}, (1 - match) * trials.offered
         if self._spec.offered:  # a response's entries count only where it is on offer
             on = torch.cat([trials.offered.T, torch.ones_like(trials.rt)[None]])[regression.response] + 1e-12
             views[""] = self._mean(entries * on) / self._mean(on).clamp_min(1e-300)
-        shares = {MATCH: trials.match, MISMATCH: others / others.sum(1, keepdim=True).clamp_min(1)}
+        shares = {MATCH: match, MISMATCH: others / others.sum(1, keepdim=True).clamp_min(1)}
         for role, share in shares.items() if self._spec.matched else ():
             weights = torch.cat([share.T, torch.ones_like(trials.rt)[None]])[regression.response]
-            contested = (trials.match.amax(1) == 1) & others.any(1)  # the trials with a target, and a rival to it
+            contested = (match.amax(1) == 1) & others.any(1)  # the trials with a target, and a rival to it
             views[role] = self._mean(entries * weights, contested + 1e-12)
         return views
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 from pixeldrift.decision.base import OFFERED, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
 from pixeldrift.model.defaults import RATES
+from pixeldrift.model.labels import leading
 from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Spec
 from pixeldrift.model.tensors import TrialTensors
 
@@ -59,8 +60,18 @@ class Regression(nn.Module):
         for name, values in {**buffers, "_sums": sums}.items():
             self.register_buffer(name, values.contiguous(), persistent=False)
 
-    def entries(self, design: Tensor, match: Tensor, evidence: Tensor | None) -> Tensor:
-        """(entries, trials), from those of `TrialTensors` and the encoder's evidence (trials, K, outputs)."""
+    def match(self, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
+        """(trials, K): how far each response has the role `MATCH`."""
+        readout = self.spec.readout
+        return (
+            leading(evidence, trials.offered, readout)
+            if readout and readout.leads and evidence is not None
+            else trials.match
+        )
+
+    def entries(self, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
+        """(entries, trials), from some trials and the encoder's evidence (trials, K, outputs)."""
+        design, match = trials.design, self.match(trials, evidence)
         one = torch.ones_like(match[:, :1]).T
         factors = [one, match.T, 1 - match.T, *([] if evidence is None else [evidence.flatten(1).T])]
         return torch.cat([one, design.T]).index_select(0, self._column) * torch.cat(factors).index_select(
@@ -112,6 +123,9 @@ class Regression(nn.Module):
 
     def log_lik(self, coefficients: Tensor, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
         """(draws, trials), from each trial's own coefficients (coefficients, draws, trials)."""
-        predictors = self.predictors(coefficients, self.entries(trials.design, trials.match, evidence))
+        return self.log_lik_at(self.predictors(coefficients, self.entries(trials, evidence)), trials)
+
+    def log_lik_at(self, predictors: Tensor, trials: TrialTensors) -> Tensor:
+        """(draws, trials), from the linear predictors."""
         distribution = self.distribution(self.parameters_of(predictors, trials.offered), trials.low, trials.high)
         return distribution.log_density(trials.rt, trials.response)

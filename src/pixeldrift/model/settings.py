@@ -22,6 +22,9 @@ from pixeldrift.version import __version__
 CUSTOM = "custom"
 """The name under which a user's own encoder is recorded."""
 
+BACKBONE = "timm:resnet18.a1_in1k"
+"""The published network that the default may use."""
+
 MST_UNITS = 20
 """The radial units of the MST encoder."""
 
@@ -34,7 +37,10 @@ def check_choice(option: str, value: str, choices: Collection[str]) -> None:
 @final
 @dataclass(frozen=True)
 class Settings:
-    """The options of `pixeldrift.fit` that decide its result. `reused` is the canvas of an earlier run's encoder."""
+    """The options of `pixeldrift.fit` that decide its result.
+
+    `reused` is the canvas of an earlier run's encoder. `backbone` is a published network that may be used instead.
+    """
 
     encoder: str = "compact"
     decision: str = "lba"
@@ -56,6 +62,7 @@ class Settings:
     inference: str = "auto"
     interval: float = 0.9
     architecture: Architecture = None
+    backbone: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)

@@ -77,8 +77,11 @@ class Readout:
         outputs: How many for each response's drift, and for each of its starts.
         channels: 1 if the image sets only the drifts, and else 1 more for each kind of start.
         frozen: Whether the columns are those of `pixeldrift.model.labels`.
-        labels: For those, which labels the stimuli have: "target", and perhaps "distractor".
+        labels: For those, which labels are named: "target", and perhaps "distractor".
         labels_given: Whether these are read from the table, and not from the image.
+        columns: Which of those columns there are.
+        grids: Whether the features that they come from include maps on grids.
+        leads: Whether `MATCH` is the response that the image favours, and not the table's target.
     """
 
     outputs: int
@@ -86,6 +89,9 @@ class Readout:
     frozen: bool = False
     labels: Sequence[str] = ()
     labels_given: bool = False
+    columns: Sequence[str] = ()
+    grids: bool = False
+    leads: bool = False
 
 
 @final
@@ -131,8 +137,15 @@ class Spec:
 
     @property
     def matched(self) -> bool:
-        """Whether drifts or starts are coded as matching the target or not, so that the model is given the target."""
+        """Whether drifts or starts are coded as matching or not, and not by their response's label."""
         return any(coefficient.role == MATCH for coefficient in self.coefficients)
+
+    @property
+    def given_target(self) -> bool:
+        """Whether its predictions depend on the table's target."""
+        if self.readout and self.readout.labels_given:
+            return bool(self.readout.labels)
+        return self.matched and not (self.readout and self.readout.leads)
 
     @property
     def responses(self) -> Sequence[str]:

@@ -12,7 +12,7 @@ from pixeldrift.encoders.backbone import Architecture, download_notice, is_publi
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, checks_keywords
 from pixeldrift.io.pictures import Canvas
-from pixeldrift.model.settings import CUSTOM, Settings, check_choice, fixed_values, named_values
+from pixeldrift.model.settings import BACKBONE, CUSTOM, Settings, check_choice, fixed_values, named_values
 from pixeldrift.progress import Progress
 from pixeldrift.reading.read import Images, Place, Table, read_trials
 from pixeldrift.runs.cohort import Cohort
@@ -108,6 +108,7 @@ def fit(
         trials = read_trials(trials, images, **reading)
     elif images is not None or reading:
         raise InputError("These trials are already read. Pass images and reading options to read_trials instead.")
+    backbone = BACKBONE if encoder is None and pretrained and not isinstance(trials.stimuli, Movies) else None
     if encoder is None:
         encoder = MST if isinstance(trials.stimuli, Movies) else "compact"
     name, module, canvas, architecture = _choose_encoder(encoder)
@@ -130,7 +131,7 @@ def fit(
     settings = Settings(
         name, decision, recipe, as_tuple(vary), seed, image_size, canvas.background if canvas else background,
         augment, pretrained, epochs, seen, training, canvas, share, as_tuple(formula), named_values("prior", prior),
-        fixed_values(fix), inference, interval, architecture=architecture,
+        fixed_values(fix), inference, interval, architecture=architecture, backbone=backbone,
     )  # fmt: skip
     if is_published(name) and pretrained and module is None and (notice := download_notice(name, architecture)):
         Progress(quiet).say(notice)

@@ -62,7 +62,6 @@ def fit_model(
         labels = None
         if feed and len(feed.store) >= FEWEST_IMAGES and (trials.frame["target"] != "").any() and not spec.withheld:
             labels = fit_labels(trials, settings, spec)
-            baseline = labels if spec.readout and spec.readout.labels_given else baseline
         split = "test" if len(trials.rows("test")) else "validation"
         comparison = Comparison.of(split, trials, replace(encoded.held_out, draws=model.held_out), baseline)
         merged = feed.store.count_merged() if feed and not trials.options.task else 0

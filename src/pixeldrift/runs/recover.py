@@ -82,8 +82,8 @@ def _refits(
     truth = pd.Series(values, name="truth")
     settings, given, method = run._settings, Given(run._encoder), run.record["training"]["route"]
     if method == "frozen" and run._model.network:  # its encoder owes nothing to behaviour, so it serves as it is
-        settings = replace(settings, training=method, reused=run._spec.canvas)
-        given = Given(run._model.network.encoder, labels_given=run._model.network.columns.labels_given)
+        settings = replace(settings, encoder=run._spec.encoder, training=method, reused=run._spec.canvas, backbone=None)
+        given = Given(run._model.network.encoder)
     elif settings.reused:
         raise InputError(
             "This run fine-tuned an earlier run's encoder, which it does not hold, so it cannot be refitted."

@@ -98,7 +98,7 @@ def read_for_run(
     given_labels = spec.readout.labels if spec.readout and spec.readout.labels_given else ()
     if "distractor" in given_labels:
         columns.require(options.distractor or "flanker", "This run is given each trial's distractor.")
-    if spec.matched or given_labels:
+    if spec.given_target:
         columns.require(options.target or "target", "This run's drifts depend on which response is the target.")
     if not fitted and not columns.find("split"):
         frame["split"] = np.where(frame["reason"] == "", "new", "excluded")

@@ -55,6 +55,12 @@ class Trainer:
 
         Test trials play no part.
         """
+        trained = self.race(-math.inf, encoder, first)
+        assert trained is not None
+        return trained
+
+    def race(self, rival: float, encoder: nn.Module | None, first: Network | None = None) -> Encoded | None:
+        """`train`, but give up with None once a `rival`'s validation score is out of reach."""
         settings, table, tuning = self.settings, tensors_of(self.trials, self.spec), first is None
         training, validation = table[self.trials.rows("train")], table[self.trials.rows("validation")]
         recipe = choose_recipe(settings, len(training.image.unique()))
@@ -79,14 +85,17 @@ class Trainer:
             history = train(
                 objective, self.feed, validation,
                 seed=[settings.seed, number], floor=self.floor, checkpoint=checkpoint, progress=self.progress,
+                rival=rival,
             )  # fmt: skip
+            if history.out_of_reach(rival):
+                return None
             earlier, encoded = weights_of(objective), self._encode(objective, table)
             score = np.nan_to_num(encoded.held_out.within(self.trials.rows("validation")).log_lik().mean(), nan=-np.inf)
             sound = math.isfinite(history.train[-1]) and self.sound(encoded.held_out)
             before = [own.training.history for *_, own in results[start:] if own.training.history]
             described = replace(encoded.training, recipe=recipe, history=history, start=start, earlier=before)
             results.append((sound, float(score), replace(encoded, training=described)))
-            if sound:
+            if sound or math.isfinite(rival):
                 break
         best = max(results, key=lambda result: result[:2])[2]
         return replace(best, training=replace(best.training, tries=len(results)))

@@ -43,10 +43,18 @@ class Problem:
 
     def slopes(self, point: Point, trials: TrialTensors, evidence: Tensor) -> Tensor:
         """The derivative of each trial's log-likelihood by its evidence."""
-        probe, coefficients = evidence.clone().requires_grad_(), self.hierarchy.coefficients(*point)[:, trials.person]
-        return torch.autograd.grad(self.regression.log_lik(coefficients.permute(2, 0, 1), trials, probe).sum(), probe)[
-            0
-        ]
+        probe = evidence.clone().requires_grad_()
+        return torch.autograd.grad(self.regression.log_lik(self._own(point, trials), trials, probe).sum(), probe)[0]
+
+    def slopes_by_predictor(self, point: Point, trials: TrialTensors, evidence: Tensor) -> dict[str, Tensor]:
+        """The same derivative (trials, 1 or K) by each kind of linear predictor."""
+        regression = self.regression
+        probe = regression.predictors(self._own(point, trials), regression.entries(trials, evidence)).requires_grad_()
+        slopes = torch.autograd.grad(regression.log_lik_at(probe, trials).sum(), probe)[0][:, 0]
+        return {name: slopes[places].T for name, places in regression.places.items()}
+
+    def _own(self, point: Point, trials: TrialTensors) -> Tensor:
+        return self.hierarchy.coefficients(*point)[:, trials.person].permute(2, 0, 1)
 
 
 @final

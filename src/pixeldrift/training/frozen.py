@@ -1,146 +1,212 @@
-"""Fits the readout of a frozen encoder: first to the stimuli's labels, and then to what those leave unexplained."""
+"""Fits the readout of a frozen encoder: to the stimuli's labels, to people's choices, and to what those leave over.
+
+The model is fitted on predictions that leave out each trial, or all trials that are held out with it. So its columns
+are as noisy as those of new trials, and its score on them is a held-out score.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import final
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
-from pixeldrift.errors import InputError
-from pixeldrift.inference.coordinates import Point
-from pixeldrift.model.labels import CERTAIN, FITTED, NAMING, label_chances, label_evidence
-from pixeldrift.model.spec import Spec
-from pixeldrift.model.tensors import TrialTensors
-from pixeldrift.progress import Progress
-from pixeldrift.training.devices import Feed
-from pixeldrift.training.encoded import Problem
+from pixeldrift.decision.base import centred
+from pixeldrift.decision.observed import OMITTED
+from pixeldrift.model.building import build_spec
+from pixeldrift.model.labels import CHOICE_COLUMNS, FITTED, LABEL_COLUMNS, NAMING, frozen_columns
+from pixeldrift.model.spec import Readout, Spec
+from pixeldrift.model.tensors import TrialTensors, tensors_of
+from pixeldrift.training.behaviour import Trainer
+from pixeldrift.training.encoded import Encoded, Problem
+from pixeldrift.training.logit import Logit, fit_logit
+from pixeldrift.training.naming import name_by_examples, name_by_ridge
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled
-from pixeldrift.training.ridge import fit_ridge
+from pixeldrift.training.ridge import Averages, Kernel, Ridge
+from pixeldrift.trials.trials import Trials
 
-_COMPONENTS = 256
-_MOST_FEATURES = 1_000_000_000
-_MOST_NAMED = 4000  # images from which the labels' readout is fitted
+MOST_EXAMPLES = 4000
+"""Of the images that taught an encoder, the most from which its readout learns to name the labels."""
 
-
-@torch.no_grad()
-def encode(network: Network, feed: Feed, images: NDArray[np.int64], progress: Progress) -> Tensor:
-    """The features (images, F) that the readout sees, on the CPU."""
-    if len(images) * sum(network.widths) > _MOST_FEATURES:
-        raise InputError(
-            f"A frozen encoder's features are held in memory, and those of {len(images):,} images would pass "
-            f"{4 * _MOST_FEATURES / 1e9:.0f} GB. Use fewer images, or a smaller encoder."
-        )
-    network.eval()
-    parts = []
-    with (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
-        progress.task("Encoding images", len(images)) as advance,
-    ):
-        for batch in feed.inputs(images, network.chunk(feed.device)):
-            parts.append(network.features(batch).cpu())
-            advance(len(batch))
-    return torch.cat(parts)
+_MOST_FEATURES = (
+    200_000_000  # numbers in memory. Further images are predicted, but the readout does not learn from them
+)
+_RAREST = 0.03  # added to each share of the responses before its logarithm is taken
+_LEAST_GAIN = 5.0  # nats by which a column must predict choices better, to count
 
 
-@torch.no_grad()
-def read_out(network: Network, features: Tensor) -> Tensor:
-    """The readout's outputs (images, K, outputs), from features. The network is on the CPU, here and below."""
-    outputs: Tensor = network.readout(features).unflatten(1, (network.choices, -1))
-    return outputs[..., :-1].double()
+@final
+@dataclass(frozen=True)
+class Frozen:
+    """`unnamed` is how much better, in nats a trial, the choices could be predicted if the true labels were known."""
+
+    encoded: Encoded
+    unnamed: float
 
 
-def _scales(features: Tensor, widths: list[int]) -> Tensor:
-    """Factors that give each feature about the same variance, and each layer a total of about 1."""
-    sds = features.std(0, correction=0).split(widths)
-    return torch.cat([1 / ((sd + 0.1 * sd.mean()).clamp_min(1e-6) * len(sd) ** 0.5) * (sd.mean() > 0) for sd in sds])
+def to_freeze(spec: Spec) -> Spec:
+    """The spec from which to build a network for `fit_frozen`, which then chooses its columns."""
+    assert spec.readout is not None
+    return replace(spec, readout=Readout(1, spec.readout.channels, True, columns=CHOICE_COLUMNS[:1], grids=True))
 
 
-def _rows(network: Network) -> tuple[Tensor, Tensor]:
-    """The readout's weights (K, outputs, F) and offsets (K, outputs), to write into."""
-    weight, bias = network.readout.weight.detach(), network.readout.bias.detach()
-    return weight.view(network.choices, -1, weight.shape[1]), bias.view(network.choices, -1)
+def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught: Labelled | None) -> Frozen:
+    """Fit a network's readout and the model's mode, without the test trials.
 
-
-def fit_naming(network: Network, labelled: Labelled, encoded: Tensor) -> float:
-    """Fit the outputs that name the labels. Returns the mean cross-entropy of the target on the checking images.
-
-    `encoded` has the features of the first images of `labelled.feed`, and the rest are not used.
+    The readout learns to name the `labels` from the images that `taught` the encoder, or else from the trials' own.
     """
-    from sklearn.linear_model import LogisticRegression
+    trials, feed, progress, table = (
+        trainer.trials,
+        trainer.feed,
+        trainer.progress,
+        tensors_of(trainer.trials, trainer.spec),
+    )
+    fitted, shown = trials.rows("train", "validation"), table.described()
+    images = np.random.default_rng(0).permutation(table.image[fitted].unique().numpy())
+    images = np.sort(images[: _MOST_FEATURES // sum(network.widths)])
+    rows = fitted[np.isin(table.image[fitted], images)]
+    examples = taught.training[np.arange(min(len(taught.training), MOST_EXAMPLES))] if taught else None
+    with network.placed(feed.device):
+        features = network.apply_to(feed, images, network.features, progress)
+        if taught and examples:
+            seen = network.apply_to(taught.feed, examples.image.numpy(), network.encode, progress)
 
-    training, width = labelled.training, network.widths[0]
-    training = training[np.flatnonzero(training.image < len(encoded))[:_MOST_NAMED]]
-    features = encoded[training.image, :width].double()
-    centre, scale = features.mean(0), _scales(features, [width]).double() * width**0.5
-    weights, offsets = _rows(network)
-    for place, chances in enumerate([training.match, training.distractor]):
-        # Having no distractor is one more class, which the others are measured against.
-        label = torch.where(chances.amax(1) == 1, chances.argmax(1), network.choices)
-        known = (label < network.choices) | bool(place)
-        classes, slopes = label[known].unique(), features.new_zeros(network.choices + 1, width)
-        constants = torch.full_like(slopes[:, 0], -CERTAIN).index_fill_(0, classes, 0)
-        if len(classes) > 1:
-            fitted = LogisticRegression(max_iter=2000).fit(
-                ((features - centre) * scale)[known].numpy(), label[known].numpy()
+    def problem() -> Problem:
+        settings = replace(trainer.settings, encoder=network.kind)
+        return Problem(build_spec(trials, settings, trainer.spec.canvas, network.columns))
+
+    with progress.task("Fitting the readout", None):
+        own = replace(table[rows], image=torch.tensor(np.searchsorted(images, table.image[rows])))
+        kernel = Kernel(features, network.widths, _units(trials, rows, own.image))
+        readout = _Outputs(network, own, trainer.spec.withheld)
+        for label in labels:
+            found = (
+                name_by_examples(seen, examples, label, features, own.image)
+                if examples
+                else name_by_ridge(kernel, own, label)
             )
-            own = classes[-len(fitted.coef_) :]
-            slopes[own] = torch.tensor(fitted.coef_) * scale
-            constants[own] = torch.tensor(fitted.intercept_) - slopes[own] @ centre
-        weights[:, place, :width], offsets[:, place] = slopes[:-1] - slopes[-1], constants[:-1] - constants[-1]
-    if not len(labelled.checking):
-        return 0.0
-    logits = read_out(network, encoded[labelled.checking.image])[..., 0]
-    return float(-(logits.log_softmax(1) * labelled.checking.match).sum(1).mean())
+            if not readout.add_label(label, found):
+                break
+        readout.add_choices(kernel)
+        readout.add_the_rest(kernel, problem())
+        final_problem = problem()
+
+    outputs = torch.zeros(len(feed.store), *readout.left_out.shape[1:], dtype=torch.float64)
+    others = np.setdiff1d(table.image[shown], images)
+    with torch.no_grad():
+        outputs[images] = network.read_out(features)[..., :-1].double()
+    if len(others):
+        with network.placed(feed.device):
+            outputs[others] = network.apply_to(feed, others, network, progress)[..., :-1].double()
+    with progress.task("Fitting the readout", None):
+        table, places = tensors_of(trials, final_problem.regression.spec), np.searchsorted(shown, fitted)
+        evidence = frozen_columns(outputs[table.image[shown]], table[shown], network.columns)
+        fitting = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), readout.columns())
+        mode = final_problem.mode(table[fitted], fitting[places]).point
+    held_out = final_problem.predict(mode, table, evidence)
+    return Frozen(Encoded(final_problem, mode, held_out, fitting, None, network), readout.unnamed())
 
 
-def fit_readout(
-    network: Network, spec: Spec, encoded: Tensor, trials: TrialTensors, by_image: bool
-) -> tuple[Tensor, Point]:
-    """Fit the rest of the readout to some trials. `encoded` has every image's features.
+def _units(trials: Trials, rows: NDArray[np.int64], image: Tensor) -> Tensor | None:
+    """The unit with which each image is left out, so that leaving out is like the table's own split."""
+    count, units = int(image.max()) + 1, trials.held_out_units()
+    if units is not None:
+        return image.new_zeros(count).index_put_((image,), torch.tensor(units[rows]))
+    return torch.arange(count) if trials.share_of_new_images("validation") > 0.5 else None
 
-    Each round takes the likelihood's slope along one of the readout's directions on each trial, and regresses it on
-    the images' features: a Newton step. The evidence that is returned leaves out each trial's own response, or
-    `by_image` all responses to its image, so it is as noisy as that of new trials. The mode on it is returned too.
+
+@final
+class _Outputs:
+    """Writes a network's readout an output at a time, and adds those that help to its columns.
+
+    `left_out` (trials, K, outputs) has each trial's outputs as the other trials predict them.
     """
-    problem, readout = Problem(spec), network.columns
-    images, which = np.unique(trials.image.numpy(), return_inverse=True)
-    features = encoded[images]
-    outputs = read_out(network, features)[which]
-    centre, scale = features.mean(0), _scales(features, network.widths)
-    # With a component for each image, the regression could learn images by heart, which only helps if they recur.
-    count = min(_COMPONENTS, features.shape[1], len(images) // 2 if by_image else len(images))
-    _, sizes, axes = torch.svd_lowrank((features - centre) * scale, count, niter=4)
-    axes = (axes[:, sizes > 1e-3 * sizes[0]] * scale[:, None]).double()
-    components = ((features - centre).double() @ axes).numpy()
-    units = which if by_image else np.arange(len(trials))
-    weights, offsets = _rows(network)
 
-    def evidence() -> Tensor:
-        return label_evidence(outputs, trials, readout)
+    def __init__(self, network: Network, trials: TrialTensors, withheld: bool) -> None:
+        self._network, self._trials, choices = network, trials, network.choices
+        self._weights = network.readout.weight.detach().view(choices, -1, sum(network.widths))
+        self._offsets = network.readout.bias.detach().view(choices, -1)
+        self.left_out = trials.rt.new_zeros(len(trials), choices, self._offsets.shape[1] - 1)
+        decided = (trials.response != OMITTED) | withheld
+        self._chosen = functional.one_hot(trials.response.clamp_min(0), choices).double() * decided[:, None]
 
-    def regress(slopes: Tensor, direction: Tensor, responses: slice, output: int) -> None:
-        score, reach = (slopes * direction).sum(1).numpy(), direction.square().sum(1).numpy()
-        # A trial's own squared score would weigh it by its outcome, so the person's average stands in.
-        sums = pd.DataFrame({"score": score**2, "reach": reach}).groupby(trials.person.numpy()).transform("sum")
-        information = reach * (sums["score"] / sums["reach"].clip(lower=1e-9)).to_numpy() + 1e-9
-        totals = np.array([np.bincount(units, values) for values in (score, information)], np.float64)
-        rows = components if by_image else components[which]
-        found, left_out = fit_ridge(rows, totals[0], totals[1], by_image)
-        outputs[:, responses, output] = torch.tensor(left_out[units])[:, None]
-        weights[responses, output] = slope = (axes @ torch.tensor(found)).float()
-        offsets[responses, output] = -slope @ centre
+    def columns(self, names: Sequence[str] = ()) -> Tensor:
+        """The columns so far, or those that are named, from the outputs that leave each trial out."""
+        readout = self._network.columns
+        return frozen_columns(self.left_out, self._trials, replace(readout, columns=names or readout.columns))
 
-    mode, target = problem.mode(trials, evidence()).point, label_chances(outputs, trials, readout)[0]
-    by_label = [(target, slice(None), 0), (1 - target, slice(None), 1)] * bool(readout.labels)
-    by_response = [(one.expand_as(target), slice(k, k + 1), 2) for k, one in enumerate(torch.eye(network.choices))]
-    for directions in filter(None, [by_label, by_response] if components.size else []):
-        # The last column of each channel is a response's own output, so it gives the slope for that response.
-        slopes = problem.slopes(mode, trials, evidence())[..., readout.outputs - 1 :: readout.outputs]
-        before = outputs.clone()
+    def _put(self, place: int, found: Ridge) -> None:
+        self._weights[:, place], self._offsets[:, place] = found.weights.T, found.offset
+        self.left_out[..., place] = found.left_out
+
+    def _use(self, names: Sequence[str], **changes: Sequence[str]) -> None:
+        self._network.columns = replace(self._network.columns, outputs=len(names), columns=list(names), **changes)  # type: ignore[arg-type]
+
+    def _choices_from(self, columns: Tensor, signed: bool = False) -> Logit:
+        return fit_logit(columns, self._chosen, self._trials.offered, signed)
+
+    def add_label(self, label: str, found: Ridge | None) -> bool:
+        """Says whether the label could be named."""
+        if found:
+            labels = [*self._network.columns.labels, label]
+            self._put(len(labels) - 1, found)
+            self._use(LABEL_COLUMNS[: 1 if label == "target" else None], labels=labels)
+        return found is not None
+
+    def add_choices(self, kernel: Kernel) -> None:
+        """Predict the log shares of each image's responses, and use them if they say more than the labels do."""
+
+        def log_shares(shares: Tensor, counts: Tensor) -> Tensor:
+            return centred((shares + _RAREST).log(), (counts > 0) + 1e-12) * (counts > 0)
+
+        readout, counted = self._network.columns, self._trials.offered * self._chosen.sum(1, keepdim=True)
+        found = kernel.fit(Averages.of(self._trials.image, self._chosen, counted, log_shares))
+        if found is None:
+            return
+        lean = self._choices_from(found.left_out[..., None])
+        names = list(CHOICE_COLUMNS)
+        if readout.labels:
+            named = self.columns()[..., : readout.outputs]
+            named = torch.cat([named, -named[..., 1:]], 2)  # a distractor may draw choices or repel them
+            labels, both = (
+                self._choices_from(own) for own in (named, torch.cat([named, found.left_out[..., None]], 2))
+            )
+            if both.log_lik < labels.log_lik + _LEAST_GAIN:
+                return
+            names = [*names, *readout.columns] if lean.log_lik > labels.log_lik else [*readout.columns, *names]
         for channel in range(readout.channels):
-            for direction, responses, place in directions:
-                regress(slopes[..., channel], direction, responses, NAMING + FITTED * channel + place)
-        if not torch.equal(outputs, before):
-            mode = problem.mode(trials, evidence(), start=mode).point
-    return evidence(), mode
+            self._put(_place(channel, "lean"), found.times(lean.weights[0], lean.constants))
+        self._use(names)
+
+    def add_the_rest(self, kernel: Kernel, problem: Problem) -> None:
+        """Regress on the features the likelihood's slope along the leading response, and along the others.
+
+        That is a Newton step from the mode of the columns so far, and it is how RTs teach the readout.
+        """
+        trials, readout, evidence = self._trials, self._network.columns, self.columns()
+        model, leads, used = problem.regression.spec.model, evidence[..., 0], set()
+        slopes = problem.slopes_by_predictor(problem.mode(trials, evidence).point, trials, evidence)
+        directions = {"ease": leads} | ({} if model.relative else {"competition": 1 - leads})
+        for channel, predictor in enumerate(["drift", *model.starts][: readout.channels]):
+            for name, direction in directions.items():
+                score = (slopes[predictor] * direction).sum(1, keepdim=True)
+                information = float(score.square().mean())
+                if information > 1e-9 and (found := kernel.fit(Averages.of(trials.image, score / information))):
+                    self._put(_place(channel, name), found)
+                    used.add(name)
+        self._use([*readout.columns, *(name for name in directions if name in used)])
+
+    def unnamed(self) -> float:
+        """See `Frozen`."""
+        own, trials = self.columns()[..., : self._network.columns.outputs], self._trials
+        told = torch.cat([own, torch.stack([trials.match, trials.distractor], 2)], 2)
+        gain = self._choices_from(told, signed=True).log_lik - self._choices_from(own, signed=True).log_lik
+        return gain / len(trials) if gain > _LEAST_GAIN else 0.0
+
+
+def _place(channel: int, name: str) -> int:
+    return NAMING + len(FITTED) * channel + FITTED.index(name)

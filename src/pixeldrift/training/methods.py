@@ -1,74 +1,102 @@
-"""Chooses how an encoder is trained, from how many images and trials there are, and trains it so."""
+"""Trains an encoder. By default the cheapest way comes first, and held-out trials decide what else to try."""
 
 from dataclasses import dataclass, replace
 from typing import final
 
 import numpy as np
-import torch
 from torch import nn
 
 from pixeldrift.encoders import BUILT_IN
-from pixeldrift.encoders.backbone import is_published
+from pixeldrift.encoders.backbone import download_notice, is_published
+from pixeldrift.errors import InputError
 from pixeldrift.inference.checkpoint import Checkpoint
-from pixeldrift.inference.scores import standard_error
-from pixeldrift.model.building import build_spec
-from pixeldrift.model.labels import COLUMNS, label_evidence
+from pixeldrift.inference.scores import FEWEST_IMAGES, standard_error
 from pixeldrift.model.settings import CUSTOM, Settings, fingerprint
-from pixeldrift.model.spec import Readout
 from pixeldrift.model.tensors import tensors_of
 from pixeldrift.stimuli.fresh import Draw
 from pixeldrift.stimuli.images import Stills
 from pixeldrift.training.behaviour import Trainer
-from pixeldrift.training.encoded import Encoded, Problem, Training
-from pixeldrift.training.frozen import encode, fit_naming, fit_readout, read_out
+from pixeldrift.training.encoded import Encoded
+from pixeldrift.training.frozen import MOST_EXAMPLES, fit_frozen, to_freeze
 from pixeldrift.training.network import Network
-from pixeldrift.training.pretraining import labelled_images, pretrain
-from pixeldrift.training.start import describe_start, new_network
+from pixeldrift.training.pretraining import Labelled, labelled_images, pretrain
+from pixeldrift.training.start import adapt_input, describe_start, new_network
 from pixeldrift.trials.trials import Trials
 
-_FEW_IMAGES, _MANY_IMAGES = 64, 10_000  # distinct ones in training
-_WORTH_FINE_TUNING = 4000  # distinct training images
-_NAMES_WELL = 0.02  # nats of cross-entropy on the target
-_NAMING_IMAGES = 4500
+_WORTH_TRYING = 0.01  # nats a trial that another way might gain
+_FROZEN = "It was then frozen, and only a regularised readout of its layers and of the pixels was fitted to behaviour."
 
 
 @final
 @dataclass(frozen=True)
 class Given:
-    """What a user may bring: an encoder of their own or from an earlier run, and a way to draw new stimuli.
-
-    `labels_given` decides whether a frozen model is given the labels, for a refit that must be of the same kind.
-    """
+    """What a user may bring: an encoder of their own or from an earlier run, and a way to draw new stimuli."""
 
     encoder: nn.Module | None = None
     draw: Draw | None = None
-    labels_given: bool | None = None
 
     def module(self, settings: Settings) -> nn.Module | None:
         """The encoder if it is the user's own, which a run cannot build for itself."""
         return self.encoder if settings.encoder == CUSTOM else None
 
 
-def choose_training(trials: Trials, settings: Settings, given: Given) -> str:
-    """`scratch`, `frozen`, `fine-tuned`, or `either` where validation is to choose between the last two."""
-    if settings.training != "auto":
-        return settings.training
-    assert trials.stimuli is not None
-    images = len(np.unique(trials.stimuli.index[trials.rows("train")]))
-    if settings.recipe == "paper" or settings.epochs:
-        return "scratch" if settings.encoder in (*BUILT_IN, CUSTOM) and not settings.reused else "fine-tuned"
-    if not _teachable(settings, given):
-        return "frozen"
-    few = images <= _FEW_IMAGES and not trials.share_of_new_images("validation") > 0.5
-    if few or images >= _MANY_IMAGES or not _labels(trials):
-        return "scratch"
-    return "either" if images >= _WORTH_FINE_TUNING else "frozen"
+@final
+@dataclass(frozen=True)
+class _Candidate:
+    """A model that was tried.
+
+    Attributes:
+        name, origin: What it is, in a few words, and where its encoder came from, in sentences.
+        scores: Its log-likelihood of each validation trial, whose response it has not learned.
+        taught: Whether its encoder has learned the labels.
+        unnamed: See `Frozen`.
+    """
+
+    name: str
+    origin: str
+    encoded: Encoded
+    scores: np.ndarray
+    taught: bool
+    unnamed: float
 
 
-def _teachable(settings: Settings, given: Given) -> bool:
-    """Whether pre-training on the labels is both possible and needed."""
-    fixed = given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters())
-    return not (fixed or settings.reused or is_published(settings.encoder))
+def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
+    """Train it as the settings say. `first` is the untrained network for a fit from scratch."""
+    settings, method = trainer.settings, trainer.settings.training
+    if method == "auto" and (settings.recipe == "paper" or settings.epochs):
+        method = "scratch" if settings.encoder in (*BUILT_IN, CUSTOM) and not settings.reused else "fine-tuned"
+    scratch = f"The encoder started from {describe_start(settings)}, and was trained on behaviour alone."
+    if method == "scratch":
+        return _described(trainer.train(given.encoder, first), method, scratch)
+    ways = _Ways(trainer, given)
+    if method == "fine-tuned":
+        trainer.progress.say("Fine-tuning the encoder on behaviour.")
+        encoder, origin = ways.pretrained()[:2] if ways.can_teach else ways.as_it_starts(settings)
+        return _described(trainer.train(encoder), method, f"{origin} It was then fine-tuned on behaviour.")
+
+    best = ways.best_frozen()
+    frozen = f"{best.origin} {_FROZEN} {ways.others(best)}".strip()
+    if method == "frozen" or not ways.can_learn or not ways.room_to_gain:
+        return _described(best.encoded, "frozen", frozen)
+    assert best.encoded.network is not None
+    method, name = ("fine-tuned", "Fine-tuning") if best.taught else ("scratch", "Training from scratch")
+    trainer.progress.say(f"{name} on behaviour, for as long as it may do better.")
+    rival = float(best.scores.mean()) if trainer.sound(best.encoded.unbiased()) else -np.inf
+    trained = (
+        trainer.race(rival, best.encoded.network.encoder) if best.taught else trainer.race(rival, given.encoder, first)
+    )
+    if trained is None:
+        return _described(best.encoded, "frozen", f"{frozen} {name} on behaviour fell behind, and was stopped.")
+    gain = trained.held_out.within(ways.validation).log_lik() - best.scores
+    figures = f"{name} on behaviour gave {gain.mean():+.3f} nats a validation trial against {best.name}"
+    if not gain.mean() > 2 * ways.error_of(gain):
+        return _described(best.encoded, "frozen", f"{frozen} {figures}, and was not kept.")
+    origin = f"{best.origin} It was then fine-tuned on behaviour." if best.taught else scratch
+    return _described(trained, method, f"{origin} {figures}.")
+
+
+def _described(encoded: Encoded, method: str, description: str) -> Encoded:
+    return replace(encoded, training=replace(encoded.training, method=method, description=description))
 
 
 def _labels(trials: Trials) -> list[str]:
@@ -82,86 +110,113 @@ def _labels(trials: Trials) -> list[str]:
     return found
 
 
-def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
-    """Train it by the method that the settings choose. `first` is the untrained network for a fit from scratch."""
-    trials, settings = trainer.trials, trainer.settings
-    method = choose_training(trials, settings, given)
-    if method == "scratch":
-        description = f"The encoder started from {describe_start(settings)}, and was trained on behaviour alone."
-        return _described(trainer.train(given.encoder, first), "scratch", description)
-    frozen, before = _frozen(trainer, given)
-    if method == "frozen":
-        return frozen
-    assert frozen.network is not None
-    trainer.progress.say("Fine-tuning the encoder on behaviour.")
-    tuned = trainer.train(frozen.network.encoder)
-    if method == "either":
-        rows = trials.rows("validation")
-        gain = tuned.held_out.within(rows).log_lik() - frozen.unbiased().within(rows).log_lik()
-        figures = f"Fine-tuning gave {gain.mean():+.3f} nats a validation trial"
-        if not gain.mean() > 2 * standard_error(gain):
-            return _described(frozen, "frozen", f"{frozen.training.description} {figures}, and was not kept.")
-        before += f" {figures}."
-    return _described(tuned, "fine-tuned", f"{before} It was then fine-tuned on behaviour.")
+@final
+class _Ways:
+    """The ways to come by an encoder that learns nothing from behaviour.
 
+    Attributes:
+        can_learn, can_teach: Whether the encoder is untrained and may change, and whether it has labels to learn.
+        room_to_gain: Whether the images' own trials leave their drifts so open that another encoder could matter.
+    """
 
-def _described(encoded: Encoded, method: str, description: str) -> Encoded:
-    return replace(encoded, training=replace(encoded.training, method=method, description=description))
-
-
-def _frozen(trainer: Trainer, given: Given) -> tuple[Encoded, str]:
-    """The model with a frozen encoder, and what was done to that encoder before it was frozen."""
-    trials, settings, feed, progress, encoder = (
-        trainer.trials,
-        trainer.settings,
-        trainer.feed,
-        trainer.progress,
-        given.encoder,
-    )
-    assert isinstance(trials.stimuli, Stills)
-    assert trainer.spec.readout is not None
-    labels = _labels(trials)
-    spec = build_spec(
-        trials, settings, trainer.spec.canvas, Readout(len(COLUMNS), trainer.spec.readout.channels, True, labels)
-    )
-    table, before = tensors_of(trials, spec), f"The encoder started from {describe_start(settings)}."
-    draw, labelled, teach = given.draw or trials.stimuli.fresh, None, _teachable(settings, given)
-    if labels:
-        most = np.iinfo(int).max if teach else _NAMING_IMAGES
-        labelled = labelled_images(trials, table, spec, feed, draw, most, settings.seed, progress)
-        if teach:
-            images = f"{len(labelled.training):,} {'newly drawn' if labelled.fresh else 'training'} images"
-            progress.say(f"Pre-training the encoder on the labels of {images}.")
-            name = fingerprint(
-                trials, settings, encoder, feed.device.type, labelled.feed.store.digests(np.arange(2))[0].hex()
-            )
-            checkpoint = Checkpoint(trainer.checkpoints and trainer.checkpoints / f"{name}-labels.safetensors")
-            encoder = pretrain(labelled, spec, settings, encoder, checkpoint, progress)
-            before += f" It was pre-trained to name the {' and '.join(labels)} of {images}."
-    description = f"{before} It was then frozen, and only a regularised readout was fitted to behaviour."
-    network = new_network(spec, settings, encoder)
-    with network.placed(feed.device):
-        features = examples = encode(network, feed, np.arange(len(feed.store)), progress)
-        if labelled and labelled.fresh:
-            examples = encode(
-                network, labelled.feed, np.arange(min(len(labelled.feed.store), _NAMING_IMAGES)), progress
-            )
-    with progress.task("Fitting the readout", None):
-        # With new stimuli to learn from, any doubt about the target is in the images, and people share it.
-        unsure = labelled and fit_naming(network, labelled, examples) > _NAMES_WELL and not labelled.fresh
-        if unsure if given.labels_given is None else given.labels_given:
-            network.columns = replace(network.columns, labels_given=True)
-            spec = replace(spec, readout=network.columns)
-            description += (
-                f" The encoder cannot name the target of every held-out image, so the model is given the "
-                f"{' and '.join(labels)}, and reads the rest from the pixels."
-            )
-        rows = trials.rows("train", "validation")
-        left_out, mode = fit_readout(
-            network, spec, features, table[rows], trials.share_of_new_images("validation") > 0.5
+    def __init__(self, trainer: Trainer, given: Given) -> None:
+        trials, settings = trainer.trials, trainer.settings
+        assert isinstance(trials.stimuli, Stills)
+        self._trainer, self._given, self._labels, self._draw = (
+            trainer,
+            given,
+            _labels(trials),
+            given.draw or trials.stimuli.fresh,
         )
-    shown, problem = table.described(), Problem(spec)
-    evidence = label_evidence(read_out(network, features)[table.image[shown]], table[shown], network.columns)
-    fitting = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), left_out)
-    held_out = problem.predict(mode, table, evidence)
-    return Encoded(problem, mode, held_out, fitting, None, network, Training("frozen", description)), before
+        self._table, self.validation = tensors_of(trials, trainer.spec), trials.rows("validation")
+        self._tried: list[_Candidate] = []
+        self._missing = ""
+        fixed = given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters())
+        self.can_learn = not (fixed or settings.reused or is_published(settings.encoder))
+        self.can_teach = self.can_learn and bool(self._labels)
+        # Estimating K drifts from n trials costs a new trial about K / 2n nats.
+        self._images = trials.stimuli.index[self.validation]
+        seen = np.bincount(trials.stimuli.index[trials.rows("train")], minlength=len(trials.stimuli))[self._images]
+        self.room_to_gain = bool(np.mean(len(trainer.spec.labels) / 2 / seen.clip(1)) > _WORTH_TRYING)
+
+    def error_of(self, gain: np.ndarray) -> float:
+        """The standard error of a mean gain on the validation trials. Many images are a sample."""
+        return standard_error(gain, *[self._images] * (len(set(self._images)) >= FEWEST_IMAGES))
+
+    def best_frozen(self) -> _Candidate:
+        """Pre-training comes first where new stimuli can be drawn. The other way follows if labels are still missed."""
+        ways = [self._taught, self._untaught] if self._draw else [self._untaught, self._taught]
+        for way in ways if self.can_teach else [self._untaught]:
+            self._tried.append(way())
+            if self._tried[-1].unnamed < _WORTH_TRYING:
+                break
+        return max(self._tried, key=lambda own: own.scores.mean())
+
+    def others(self, best: _Candidate) -> str:
+        """In sentences, what else was tried."""
+        others = (
+            f"With {own.name}, the fit was {(best.scores - own.scores).mean():.3f} nats a validation trial worse."
+            for own in self._tried
+            if own is not best
+        )
+        return " ".join([*others, self._missing]).strip()
+
+    def as_it_starts(self, settings: Settings) -> tuple[nn.Module, str]:
+        """The encoder that some settings name, and where it came from."""
+        spec = replace(self._trainer.spec, encoder=settings.encoder)
+        network = new_network(spec, settings, self._given.encoder)
+        if self._given.encoder is None:
+            with network.placed(self._trainer.feed.device):
+                adapt_input(network, self._trainer.feed, self._table[self._trainer.trials.rows("train")])
+        return network.encoder, f"The encoder started from {describe_start(settings)}."
+
+    def pretrained(self) -> tuple[nn.Module, str, Labelled]:
+        """The encoder after it has learned to name the labels, where it came from, and the images that taught it."""
+        trainer, encoder, labelled = self._trainer, self._given.encoder, self._labelled()
+        settings, images = (
+            trainer.settings,
+            f"{len(labelled.training):,} {'newly drawn' if labelled.fresh else 'training'} images",
+        )
+        trainer.progress.say(f"Pre-training the encoder on the labels of {images}.")
+        example = labelled.feed.store.digests(np.arange(2))[0].hex()
+        name = fingerprint(trainer.trials, settings, encoder, trainer.feed.device.type, example)
+        checkpoint = Checkpoint(trainer.checkpoints and trainer.checkpoints / f"{name}-labels.safetensors")
+        origin = (
+            f"The encoder started from {describe_start(settings)}. "
+            f"It was pre-trained to name the {' and '.join(self._labels)} of {images}."
+        )
+        return pretrain(labelled, trainer.spec, settings, encoder, checkpoint, trainer.progress), origin, labelled
+
+    def _labelled(self, most: int | None = None) -> Labelled:
+        return labelled_images(self._trainer, self._table, self._labels, self._draw, most)
+
+    def _taught(self) -> _Candidate:
+        encoder, origin, labelled = self.pretrained()
+        return self._freeze(
+            "an encoder that was pre-trained on the labels", self._trainer.settings, encoder, origin, labelled, True
+        )
+
+    def _untaught(self) -> _Candidate:
+        """The encoder as it starts, or the published backbone if that is allowed, can be had, and may help."""
+        settings, progress, found = self._trainer.settings, self._trainer.progress, None
+        if settings.backbone and self.room_to_gain:
+            if notice := download_notice(settings.backbone):
+                progress.say(f"{notice} To do without, pass --no-pretrained.")
+            try:
+                found = self.as_it_starts(published := replace(settings, encoder=settings.backbone))
+                settings = published
+            except InputError:
+                self._missing = f"The weights of {settings.backbone} could not be downloaded, so they were not tried."
+                progress.say(self._missing)
+        labelled = self._labelled(MOST_EXAMPLES) if self._draw and self._labels else None
+        return self._freeze(
+            describe_start(settings), settings, *(found or self.as_it_starts(settings)), labelled, False
+        )
+
+    def _freeze(
+        self, name: str, settings: Settings, encoder: nn.Module, origin: str, labelled: Labelled | None, taught: bool
+    ) -> _Candidate:
+        network = new_network(replace(to_freeze(self._trainer.spec), encoder=settings.encoder), settings, encoder)
+        frozen = fit_frozen(self._trainer, network, self._labels, labelled)
+        scores = frozen.encoded.unbiased().within(self.validation).log_lik()
+        return _Candidate(name, origin, frozen.encoded, scores, taught, frozen.unnamed)

@@ -12,12 +12,14 @@ from torch import Tensor, nn
 
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.encoders.backbone import Backbone
-from pixeldrift.encoders.inspect import count_features, deep_features, layer_reader
+from pixeldrift.encoders.features import frozen_features
+from pixeldrift.encoders.inspect import count_features, layer_reader
 from pixeldrift.encoders.mst import MST, Mst
-from pixeldrift.model.labels import FITTED, NAMING, label_evidence
+from pixeldrift.model.labels import FITTED, NAMING, frozen_columns
 from pixeldrift.model.settings import CUSTOM
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import TrialTensors
+from pixeldrift.progress import Progress
 from pixeldrift.training.devices import CPU, AnyFeed, has_bfloat16
 
 
@@ -49,16 +51,22 @@ class Network(nn.Module):
         self.widths, outputs = [width], self.columns.channels * self.columns.outputs
         if self.frozen:
             with torch.no_grad():
-                self.widths = [part.shape[1] for part in deep_features(self.encoder, torch.zeros(2, 3, size, size))]
-            outputs = NAMING + FITTED * self.columns.channels
+                groups = frozen_features(self.encoder, torch.zeros(2, 3, size, size), self.columns.grids)
+            self.widths, outputs = [group.shape[1] for group in groups], NAMING + len(FITTED) * self.columns.channels
         self.readout = nn.Linear(sum(self.widths), self.choices * (outputs + 1))
 
     def features(self, images: Tensor, reduced: bool = False) -> Tensor:
         """What the readout sees (N, sum of `widths`). `images` may be overwritten."""
-        if self.kind == CUSTOM:
-            images = images.contiguous()  # a user's module may call view()
         if self.frozen:
-            return torch.cat(deep_features(self.encoder, images), 1)
+            return torch.cat(frozen_features(self.encoder, self._laid_out(images), self.columns.grids), 1)
+        return self.encode(images, reduced)
+
+    def _laid_out(self, images: Tensor) -> Tensor:
+        return images.contiguous() if self.kind == CUSTOM else images  # a user's module may call view()
+
+    def encode(self, images: Tensor, reduced: bool = False) -> Tensor:
+        """The encoder's own output (N, features). `images` may be overwritten."""
+        images = self._laid_out(images)
         if reduced and self.kind == "paper" and has_bfloat16(images.device):
             with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
                 features: Tensor = self.encoder(images)
@@ -73,12 +81,15 @@ class Network(nn.Module):
 
         `reduced` allows bfloat16 in the encoder.
         """
-        outputs: Tensor = self.readout(self.features(images, reduced)).unflatten(1, (self.choices, -1))
+        return self.read_out(self.features(images, reduced))
+
+    def read_out(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.readout(features).unflatten(1, (self.choices, -1))
         return outputs
 
     def chunk(self, device: torch.device) -> int:
         """How many images to run at once: on a CPU, few enough to stay in its cache."""
-        images_at_128 = 256 if device.type != "cpu" else 4 if self.kind == "paper" else 64
+        images_at_128 = 256 if device.type != "cpu" else 4 if self.kind == "paper" else 16 if self.frozen else 64
         return max(1, min(256, round(images_at_128 * (128 / self.size) ** 2)))
 
     def place(self, device: torch.device = CPU) -> None:
@@ -114,15 +125,34 @@ class Network(nn.Module):
         advance: Callable[[int], None] = lambda count: None,
     ) -> Tensor:
         """Each trial's evidence (trials, K, outputs), from one pass over each distinct image."""
-        self.eval()
         distinct, which = np.unique(trials.image.cpu().numpy(), return_inverse=True)
+        outputs = self._over(feed, distinct, lambda batch: self(batch, reduced)[..., :-1], reduced, advance)
+        outputs = outputs.to(trials.rt.device).double()[torch.from_numpy(which)]
+        return frozen_columns(outputs, trials, self.columns) if self.frozen else outputs
+
+    @torch.no_grad()
+    def apply_to(
+        self, feed: AnyFeed, images: NDArray[np.int64], method: Callable[[Tensor], Tensor], progress: Progress
+    ) -> Tensor:
+        """What one of its methods gives for each of some images, on the CPU."""
+        with progress.task("Encoding images", len(images)) as advance:
+            return self._over(feed, images, lambda batch: method(batch).cpu(), False, advance)
+
+    def _over(
+        self,
+        feed: AnyFeed,
+        images: NDArray[np.int64],
+        method: Callable[[Tensor], Tensor],
+        reduced: bool,
+        advance: Callable[[int], None],
+    ) -> Tensor:
+        self.eval()
         parts = []
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=reduced):  # so that a GPU predicts as a CPU does
-            for images in feed.inputs(distinct, self.chunk(feed.device)):
-                parts.append(self(images, reduced)[..., :-1])
-                advance(len(images))
-        outputs = torch.cat(parts).to(trials.rt.device).double()[torch.from_numpy(which)]
-        return label_evidence(outputs, trials, self.columns) if self.frozen else outputs
+            for batch in feed.inputs(images, self.chunk(feed.device)):
+                parts.append(method(batch))
+                advance(len(batch))
+        return torch.cat(parts)
 
     def activations(self, feed: AnyFeed, images: NDArray[np.int64]) -> dict[str, NDArray[np.float32]]:
         """Each layer's (len(images), units) activations. `images` index the feed's store, and may repeat."""

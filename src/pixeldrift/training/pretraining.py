@@ -1,6 +1,7 @@
 """Teaches an encoder to name a stimulus's target and distractor, which costs no human trials."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
@@ -15,12 +16,12 @@ from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import TrialTensors, label_weights
 from pixeldrift.progress import Progress
 from pixeldrift.stimuli.fresh import Draw, draw_unseen
+from pixeldrift.training.behaviour import Trainer
 from pixeldrift.training.descent.loop import train
 from pixeldrift.training.descent.objectives import Target
 from pixeldrift.training.descent.recipes import pretraining_recipe
 from pixeldrift.training.devices import Feed
-from pixeldrift.training.start import adapt_input, for_naming, new_network
-from pixeldrift.trials.trials import Trials
+from pixeldrift.training.start import adapt_input, new_network
 
 _POOL_BYTES = 800_000_000  # 16,000 images of 128 pixels
 _MOST_FRESH, _CHECKED = 16_000, 500
@@ -38,16 +39,19 @@ class Labelled:
 
 
 def labelled_images(
-    trials: Trials,
-    tensors: TrialTensors,
-    spec: Spec,
-    feed: Feed,
-    draw: Draw | None,
-    most: int,
-    seed: int,
-    progress: Progress,
+    trainer: Trainer, tensors: TrialTensors, named: Sequence[str], draw: Draw | None, most: int | None
 ) -> Labelled:
-    """Up to `most` new images if the task can draw them, and otherwise the table's own. None is held out."""
+    """Up to `most` new images if the task can draw them, and otherwise the table's own. None is held out.
+
+    They must have the labels that are `named`.
+    """
+    trials, spec, feed, progress, seed = (
+        trainer.trials,
+        trainer.spec,
+        trainer.feed,
+        trainer.progress,
+        trainer.settings.seed,
+    )
     if draw is None:
         labelled = trials.frame["target"].to_numpy() != ""
         training, checking = (
@@ -61,13 +65,13 @@ def labelled_images(
         )
         return Labelled(feed, training, checking, False)
     assert spec.canvas is not None
-    count = max(4 * _CHECKED, min(most, _MOST_FRESH, _POOL_BYTES // (3 * spec.canvas.size**2)))
+    count = max(4 * _CHECKED, min(most or _MOST_FRESH, _MOST_FRESH, _POOL_BYTES // (3 * spec.canvas.size**2)))
     unseen = np.setdiff1d(tensors.image[trials.rows("validation", "test")], tensors.image[trials.rows("train")])
     held_out = set(feed.store.digests(unseen))
     with progress.task("Drawing new stimuli", count) as advance:
         store, labels = draw_unseen(draw, count, spec.canvas, spec.labels, held_out, seed, advance)
     match, distractor = label_weights(labels, spec)
-    if spec.readout and "distractor" in spec.readout.labels and not distractor.any():
+    if "distractor" in named and not distractor.any():
         raise InputError(
             "The trials have flankers, so the table that draw returns needs a 'flanker' with those labels."
         )
@@ -87,7 +91,7 @@ def pretrain(
 ) -> nn.Module:
     """The encoder after training by cross-entropy, from the weights that a fit from scratch would start with."""
     feed, training, checking = labelled.feed, labelled.training, labelled.checking
-    network = new_network(for_naming(spec), settings, encoder)
+    network = new_network(spec, settings, encoder)
     network.place(feed.device)
     adapt_input(network, feed, training)
     recipe = pretraining_recipe(settings, len(training), labelled.fresh)

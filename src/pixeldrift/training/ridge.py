@@ -1,43 +1,189 @@
-"""Ridge regression that chooses its own strength, and predicts each of its rows from the others alone."""
+"""Kernel ridge regression from images' features to averages over their trials.
 
-import numpy as np
-from numpy.typing import NDArray
+It learns how much each group of features matters and how strongly to shrink, by the marginal likelihood. It also
+predicts each trial without that trial, or without all that are held out with it.
+"""
 
-Array = NDArray[np.float64]
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import final
 
-_WHITENING = (0.0, 0.5, 1.0)  # how far the components' sizes are evened out
-_STRENGTHS = np.geomspace(1e-4, 30, 23)  # the prior variance of a prediction
-_UNEXPLAINED = (0.0, *np.geomspace(0.003, 1, 7))
-_LEAST_EVIDENCE = 2.0  # nats by which the features must beat none, since the best of many settings is taken
+import torch
+from torch import Tensor
+
+_MOST_LANDMARKS = 1200  # images. With more, the weights lie in the span of so many
+_ROUNDS = 12
+_STRENGTHS = torch.logspace(-4, 4, 33, dtype=torch.float64)  # the prior variance, as a share of the values' own
+_LEAST_EVIDENCE = 5.0  # nats by which the features must beat none, since many settings are tuned
+_LEAST_NOISE = 1e-3  # as a share of the values' variance
+_FEWEST_REPEATS = 20  # trials beyond each image's first, from which to measure the noise of one trial
 
 
-def fit_ridge(components: Array, scores: Array, information: Array, grouped: bool) -> tuple[Array, Array]:
-    """Weights on the components (rows, M), and each row's prediction with that row left out.
+@final
+@dataclass(frozen=True)
+class Averages:
+    """Some values for each image, which sum up its trials.
 
-    A row's value is `scores / information`, with the variance `1 / information`. A `grouped` row sums an
-    image's trials, and has a further variance for what no feature explains. The settings maximise the
-    marginal likelihood, and all weights are zero unless it, and the rows that are left out, favour them.
+    Attributes:
+        image: (trials): each trial's image, numbered from 0.
+        counted: (trials): 1 for a trial that has a part in them, and else 0.
+        values: (images, outputs).
+        without: (trials, outputs): the values that each trial's image would have without that trial.
     """
-    values, sizes = scores / information, np.sqrt(np.square(components).mean(0))
-    best, baseline, chosen = -np.inf, -np.inf, None
-    for unexplained in _UNEXPLAINED if grouped else (0.0,):
-        weight = 1 / (1 / information + unexplained)
-        alone = (np.log(weight).sum() - weight @ np.square(values)) / 2
-        baseline = max(baseline, alone)
-        gram, moment = components.T @ (components * weight[:, None]), components.T @ (weight * values)
-        for whitening in _WHITENING:
-            scale = sizes**-whitening / np.linalg.norm(sizes ** (1 - whitening))
-            spectrum, axes = np.linalg.eigh(gram * np.outer(scale, scale))
-            shrunk = _STRENGTHS[:, None] / (1 + _STRENGTHS[:, None] * spectrum.clip(0))
-            gains = (shrunk @ np.square(axes.T @ (scale * moment)) + np.log(shrunk / _STRENGTHS[:, None]).sum(1)) / 2
-            if alone + gains.max() > best:
-                best, basis = alone + gains.max(), scale[:, None] * axes * np.sqrt(shrunk[gains.argmax()])
-                chosen = basis, moment, weight
-    if chosen is None or best < baseline + _LEAST_EVIDENCE:
-        return np.zeros(components.shape[1]), np.zeros(len(values))
-    basis, moment, weight = chosen
-    coefficients, leverage = basis @ (basis.T @ moment), weight * np.square(components @ basis).sum(1)
-    left_out = (components @ coefficients - leverage * values) / (1 - leverage).clip(1e-6)
-    # Honest predictions are about as large as what they predict. Others would gain only through a large loading.
-    useful = 0.5 < (weight * left_out) @ values / (weight @ np.square(left_out)) < 2.5
-    return coefficients * useful, left_out * useful
+
+    image: Tensor
+    counted: Tensor
+    values: Tensor
+    without: Tensor
+
+    @staticmethod
+    def of(
+        image: Tensor,
+        values: Tensor,
+        counted: Tensor | None = None,
+        finish: Callable[[Tensor, Tensor], Tensor] = lambda means, counts: means,
+    ) -> "Averages":
+        """The means of those values (trials, outputs) that are `counted`, after a function of them and their counts."""
+        counted = torch.ones_like(values) if counted is None else counted.expand_as(values)
+        own = torch.stack([values * counted, counted])
+        totals = own.new_zeros(2, int(image.max()) + 1, values.shape[1]).index_add_(1, image, own)
+        whole, without = (finish(sums / n.clamp_min(1), n) for sums, n in (totals, totals[:, image] - own))
+        return Averages(image, counted.amax(1), whole, without)
+
+    @property
+    def counts(self) -> Tensor:
+        return torch.bincount(self.image, self.counted)
+
+    def noise(self) -> float:
+        """The variance that one trial alone would give the values, by the jackknife. It is 0 if few images repeat."""
+        others = (self.counts - 1).clamp_min(0)
+        moves = (self.without - self.values[self.image]).square().mean(1)
+        spread = (self.counted * moves * others[self.image].square()).sum()
+        return float(spread / others.sum()) if others.sum() >= _FEWEST_REPEATS else 0.0
+
+
+@final
+@dataclass(frozen=True)
+class Ridge:
+    """It predicts how far the values lie from their mean, as features @ `weights` + `offset`.
+
+    `left_out` (trials, outputs) is each trial's prediction from the others.
+    """
+
+    weights: Tensor
+    offset: Tensor
+    left_out: Tensor
+
+    def times(self, factor: Tensor | float, plus: Tensor | float = 0.0) -> "Ridge":
+        return Ridge(self.weights * factor, self.offset * factor + plus, self.left_out * factor + plus)
+
+
+def feature_scales(features: Tensor, widths: Sequence[int]) -> Tensor:
+    """Factors that give each feature about the same variance, and each group a total of about 1."""
+    sds = features.std(0, correction=0).split(list(widths))
+    return torch.cat([(sd.mean() > 1e-6) / ((sd + 0.3 * sd.mean()).clamp_min(1e-6) * len(sd) ** 0.5) for sd in sds])
+
+
+@final
+class Kernel:
+    """Some images' features (images, sum of `widths`), which it overwrites.
+
+    `units` numbers the images that are left out together. Without it, single trials are left out.
+    """
+
+    def __init__(self, features: Tensor, widths: Sequence[int], units: Tensor | None) -> None:
+        self._centre, self._scale = features.mean(0), feature_scales(features, widths)
+        self._features, self._widths, self._units = features.sub_(self._centre).mul_(self._scale), list(widths), units
+        order = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
+        self._chosen = order[:_MOST_LANDMARKS].sort().values
+        self._landmarks = self._features[self._chosen]
+        self._grams = torch.stack([own @ own.T for own in self._landmarks.split(self._widths, 1)])
+
+    def fit(self, averages: Averages) -> Ridge | None:
+        """None if the features predict nothing."""
+        counts, image = averages.counts, averages.image
+        mean = counts @ averages.values / counts.sum().clamp_min(1)
+        size = float((counts @ (averages.values - mean).square().mean(1) / counts.sum().clamp_min(1)).sqrt())
+        if size < 1e-9 or not self._grams.any():
+            return None
+        values, noise = (averages.values - mean) / size, averages.noise() / size**2
+
+        def precision(count: Tensor, unexplained: float) -> Tensor:
+            return count / (noise + count * (unexplained + _LEAST_NOISE)).clamp_min(1e-12)
+
+        shares, unexplained = self._weigh_groups(values, precision(counts, 0.0))
+        components, root = self._components(shares)
+        weight = precision(counts, unexplained)
+        spectrum, axes = torch.linalg.eigh(components.T @ (components * weight[:, None]))
+        shrunk = _STRENGTHS[:, None] / (1 + _STRENGTHS[:, None] * spectrum.clamp_min(0))
+        moments = axes.T @ (components.T @ (weight[:, None] * values))
+        gains = (shrunk @ moments.square().sum(1) + values.shape[1] * (shrunk / _STRENGTHS[:, None]).log().sum(1)) / 2
+        # Where whole images are left out, they may also differ in ways that no feature explains.
+        rivals = [0.0] if self._units is None else [0.0, *torch.logspace(-2.5, 0, 41).tolist()]
+        alone = max(_log_lik(values, precision(counts, own)) for own in rivals)
+        if _log_lik(values, weight) + gains.max() < alone + _LEAST_EVIDENCE:
+            return None
+
+        posterior = shrunk[gains.argmax()]
+        basis, coefficients = components @ (axes * posterior.sqrt()), axes @ (posterior[:, None] * moments)
+        fitted = components @ coefficients
+        if self._units is None:
+            reach, after = basis.square().sum(1)[image, None], precision(counts[image] - averages.counted, 0.0)[:, None]
+            change = after * (averages.without - mean) / size - (weight[:, None] * values)[image]
+            left_out = (fitted[image] + reach * change) / (1 + reach * (after - weight[image, None]))
+        else:
+            left_out = _without_each_unit(self._units, basis, weight, values, fitted)[image]
+        dual = torch.linalg.solve_triangular(root.T, coefficients, upper=True)
+        factors = self._scale * shares.repeat_interleave(torch.tensor(self._widths))
+        weights = torch.cat([own.double().T @ dual for own in self._landmarks.split(4096, 1)]) * factors[:, None]
+        return Ridge(weights, dual.sum(0) - self._centre.double() @ weights, left_out).times(size)
+
+    def _weigh_groups(self, values: Tensor, precision: Tensor) -> tuple[Tensor, float]:
+        """Each group's share of the kernel, and the variance between images that none explains.
+
+        These are variance components on the landmarks, by MacKay's fixed-point rule. Stopping early keeps every
+        group in play unless the data speak clearly against it.
+        """
+        values, noise = values[self._chosen].float(), (1 / precision[self._chosen].clamp_min(1e-6)).float().diag()
+        units = None if self._units is None else self._units[self._chosen]
+        unseen = [] if units is None else [torch.eye(len(units)), (units[:, None] == units).float()]
+        grams = torch.cat([self._grams, *(own[None] for own in unseen)]).flatten(1)
+        sizes = torch.tensor([1 / len(self._grams)] * len(self._grams) + [0.15] * len(unseen))
+        for _ in range(_ROUNDS):
+            kernel = (sizes @ grams).view_as(noise) + 1
+            kernel.diagonal().mul_(1 + 1e-4)  # against rounding
+            inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + noise))
+            dual = inverse @ values
+            found, expected = torch.stack([dual @ dual.T / values.shape[1], inverse]).flatten(1) @ grams.T
+            sizes = sizes * (found / expected.clamp_min(1e-12)).clamp(0.2, 5)
+        shares, rest = sizes.split([len(self._grams), len(unseen)])
+        return shares / (shares @ self._grams.diagonal(dim1=1, dim2=2).mean(1)), float(rest.sum())
+
+    def _components(self, shares: Tensor) -> tuple[Tensor, Tensor]:
+        """Columns (images, landmarks) whose products give the kernel, and the Cholesky factor of the landmarks' own.
+
+        The kernel has a constant. Without one, centred values would give each left-out value away.
+        """
+        own = kernel = torch.tensordot(shares, self._grams, 1).double() + 1
+        if len(self._chosen) < len(self._features):
+            weighted = self._landmarks * shares.repeat_interleave(torch.tensor(self._widths))
+            kernel = (self._features @ weighted.T).double() + 1
+        root = torch.linalg.cholesky(own + 1e-7 * own.trace() * torch.eye(len(own)))
+        return torch.linalg.solve_triangular(root, kernel.T, upper=False).T, root
+
+
+def _log_lik(values: Tensor, precision: Tensor) -> float:
+    """That of independent values around 0, up to a constant."""
+    seen = precision > 0
+    return float(values.shape[1] * precision[seen].log().sum() - precision @ values.square().sum(1)) / 2
+
+
+def _without_each_unit(units: Tensor, basis: Tensor, weight: Tensor, values: Tensor, fitted: Tensor) -> Tensor:
+    """Each image's prediction from the other units. The posterior covariance of `fitted` is `basis @ basis.T`."""
+    found, order = torch.empty_like(fitted), units.argsort(stable=True)
+    sizes = torch.bincount(units)[units[order]]
+    for size in sizes.unique().tolist():
+        rows = order[sizes == size].view(-1, size)
+        hat = basis[rows] @ basis[rows].mT * weight[rows][:, None]
+        found[rows] = torch.linalg.solve(torch.eye(size) - hat, fitted[rows] - hat @ values[rows])
+    return found

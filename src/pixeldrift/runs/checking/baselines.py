@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import final
 
 from pixeldrift.model.building import build_spec
-from pixeldrift.model.labels import COLUMNS, FITTED, NAMING, label_evidence
+from pixeldrift.model.labels import FITTED, LABEL_COLUMNS, NAMING, frozen_columns
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import Readout, Spec
@@ -27,7 +27,7 @@ def fit_baseline(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
 
     If it has none, it is without its formulas' terms, or else without the target.
     """
-    without, matched = "the image", spec.matched
+    without, matched = "the image", spec.given_target
     if spec.readout is None:
         terms = dict.fromkeys(variable.column for variable in spec.variables.values())
         without, matched = (f"the terms in {', '.join(terms)}", matched) if terms else ("the target" * matched, False)
@@ -42,12 +42,12 @@ def fit_baseline(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
 def fit_labels(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
     """The same model with no pixels, which is given the target and the distractor instead."""
     assert spec.readout is not None
-    readout = Readout(len(COLUMNS), spec.readout.channels, True, ["target", "distractor"], labels_given=True)
+    readout = Readout(len(LABEL_COLUMNS), spec.readout.channels, True, ["target", "distractor"], True, LABEL_COLUMNS)
     labelled = build_spec(trials, settings, None, readout, spec.matched, strict=False)
     table = tensors_of(trials, labelled)
     shown = table[table.described()]
-    evidence = label_evidence(
-        shown.match.new_zeros(*shown.match.shape, NAMING + FITTED * readout.channels), shown, readout
+    evidence = frozen_columns(
+        shown.match.new_zeros(*shown.match.shape, NAMING + len(FITTED) * readout.channels), shown, readout
     )
     return Baseline(
         Encoded.with_fixed_columns(labelled, table, trials.rows("train", "validation"), evidence).held_out, "the image"

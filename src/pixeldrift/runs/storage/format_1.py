@@ -15,9 +15,11 @@ from pixeldrift.decision import MODELS
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.draws import Draws
-from pixeldrift.model.labels import CERTAIN
+from pixeldrift.model.labels import CERTAIN, FITTED, LABEL_COLUMNS
 from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Coefficient, Readout, Spec
 from pixeldrift.model.variables import Variable
+
+_FROZEN_COLUMNS = [*LABEL_COLUMNS, *FITTED]
 
 
 def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec, dict[str, Tensor]]:
@@ -27,7 +29,12 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
         Coefficient(name, "Intercept", name) for name in [*model.coordinates, *RATES[: 1 + old["deadline"]]]
     ]
     readout = old["canvas"] and Readout(
-        max(1, old["loadings"]), old["channels"], old["frozen"], old["named"], old["told"]
+        max(1, old["loadings"]),
+        old["channels"],
+        old["frozen"],
+        old["named"],
+        old["told"],
+        _FROZEN_COLUMNS * old["frozen"],
     )
     for output in range(readout.outputs * readout.channels if readout else 0):
         predictor = ["drift", *model.starts][output // readout.outputs]

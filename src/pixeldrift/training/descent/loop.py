@@ -24,6 +24,7 @@ _STEPS_PER_CHECK = 30
 _WARM_UP = 0.05  # of the planned length
 _PATIENCE = 1 / 3
 _COOL_DOWN = 0.1
+_FAIR_TRIAL = 0.12  # of the planned length
 _OFF_THE_PLATEAU = 0.3  # nats per training trial above the baseline
 
 
@@ -46,6 +47,17 @@ class History:
         """The check with the best validation score."""
         return int(np.argmax(np.nan_to_num(self.validation, nan=-np.inf)))
 
+    def out_of_reach(self, rival: float) -> bool:
+        """Whether a validation score is further off than the last doubling of training gained.
+
+        Each doubling gains about half as much as the one before, so that is about all that is still to come.
+        """
+        if not self.epoch or self.epoch[-1] < _FAIR_TRIAL * self.planned:
+            return False
+        scores = np.maximum.accumulate(np.nan_to_num(self.validation, nan=-1e9, neginf=-1e9))
+        halfway = np.interp(self.epoch[-1] / 2, self.epoch, scores)
+        return len(scores) > 2 and bool(2 * scores[-1] - halfway < rival)
+
     def schedule(self, epochs: NDArray[np.float64]) -> NDArray[np.float64]:
         """The share of the peak learning rate: a short rise, then a straight fall to zero."""
         progress = epochs / self.planned
@@ -64,11 +76,13 @@ def train(
     floor: float,
     checkpoint: Checkpoint,
     progress: Progress,
+    rival: float = -math.inf,
 ) -> History:
     """Train an objective's weights on the feed's device, or carry on from a checkpoint.
 
     An adaptive recipe leaves the model at its best validation score. It does not stop early while the
     model is no better than `floor`, since a network often sits on a plateau before it learns the task.
+    It does give up when the validation score of a `rival` is out of reach.
     """
     objective.place(feed.device)
     stepper, recipe, validation = Stepper(objective, feed), objective.recipe, validation.to(objective.trials.rt.device)
@@ -99,7 +113,7 @@ def train(
                 best = weights_of(objective)
             stalled = done - history.epoch[leader] >= max(2 * stride, _PATIENCE * planned)
             learned = max(history.validation[leader], score - _OFF_THE_PLATEAU) > floor
-            if not math.isfinite(score):
+            if not math.isfinite(score) or history.out_of_reach(rival):
                 history.last = done
             elif recipe.adaptive and stalled and history.cooling_from is None and learned:
                 history.cooling_from, history.last = (done, min(planned, done + math.ceil(_COOL_DOWN * planned)))
