@@ -27,7 +27,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """Encoded movies go to a folder of the tests' own, and not to the user's cache."""
+    """Encoded movies go to a folder of the tests' own. The default fit finds no published weights, as when offline."""
+    constants.HF_HUB_CACHE = os.environ["HF_HUB_CACHE"] = str(tmp_path_factory.mktemp("hub"))
+    constants.HF_HUB_OFFLINE, os.environ["HF_HUB_OFFLINE"] = True, "1"
     constants.HF_ASSETS_CACHE = os.environ["HF_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 

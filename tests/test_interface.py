@@ -47,7 +47,7 @@ def test_a_mistyped_keyword_is_named_whether_or_not_the_trials_are_read(read):
 def test_without_the_extras_every_name_exists_and_a_call_names_the_extra():
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["dask", "distributed", "fastapi", "pydantic", "timm", "transformers", "uvicorn"]))
+sys.modules.update(dict.fromkeys(["dask", "distributed", "fastapi", "pydantic", "transformers", "uvicorn"]))
 from pixeldrift import *
 import inspect, pixeldrift
 for name in pixeldrift.__all__:

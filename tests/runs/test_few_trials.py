@@ -1,5 +1,7 @@
 """Pre-training, frozen readouts, held-out images, population rows and recovery."""
 
+import re
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +12,13 @@ import torch
 from studies import QUICK, SIDES, flanker_trials, race
 
 import pixeldrift as pxd
+from pixeldrift.encoders.backbone import Backbone
 from pixeldrift.io.pictures import Canvas
-from pixeldrift.model.settings import Settings
 from pixeldrift.stimuli.fresh import draw_unseen, on_canvas
 from pixeldrift.stimuli.store import pixel_digest
 from pixeldrift.training import methods, pretraining
 from pixeldrift.training.descent import recipes
-from pixeldrift.training.methods import Given, choose_training
+from pixeldrift.training.ridge import Kernel
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -108,38 +110,66 @@ def test_on_held_out_images_the_pixels_add_only_what_is_there(slope, answer, tok
     splits = run.trials.query("split != 'excluded'").drop_duplicates(["image", "split"])["split"]
     assert list(splits.value_counts()) == [78, 24, 18]
     assert check(run, "Pixels add to the labels").startswith(answer)
-    assert "training images" in run.record["training"]["story"]
+    assert "could not be downloaded" in run.record["training"]["story"]
 
 
-def test_an_encoder_that_cannot_name_new_images_is_given_the_target_and_says_so(token_effort):
+@pytest.mark.parametrize("options", [{}, {"vary": "drift=block"}, {"vary": "drift=block", "epochs": 10}])
+def test_predictions_depend_on_the_pixels_and_never_on_the_labels(options, token_effort):
     random = np.random.default_rng(5)
     images, looks = patches(500, random)
-    looks["target"] = random.choice(SIDES, 500)  # which the image does not show
-    run = pxd.fit(played(looks, 1.0, random), images, **QUICK)
-    assert "is given the target" in run.record["training"]["story"]
-    assert run.verdict.status != "failed"
+    looks = looks.assign(block=random.choice(["x", "y"], 500), flanker=random.choice(SIDES, 500))
+    table = played(looks.assign(redness=looks["block"] == "x"), 1.5, random)
+    table.loc[::5, "target"] = random.choice(SIDES, 100)  # which the image does not show
+    run = pxd.fit(table, images, **options, **QUICK)
+    flipped = table.assign(
+        **{name: table[name].map({"left": "right", "right": "left"}) for name in ("target", "flanker")}
+    )
+    one, *others = (
+        run.predict(own, images, quiet=True)[["p_left", "log_lik"]]
+        for own in (table.assign(new=1), flipped, table.drop(columns=["target", "flanker"]))
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(one, other)
+    assert ((one["p_left"] > 0.5) == (looks["target"] == "left")).mean() > 0.98
+    if options:
+        assert run.draws["drift_match[block=y - block=x]"].mean() == pytest.approx(-1.5, abs=0.5)
+
+
+def test_a_formula_that_names_the_target_is_given_it(token_effort):
+    random = np.random.default_rng(5)
+    images, looks = patches(400, random)
+    looks["target"] = random.choice(SIDES, 400)
+    run = pxd.fit(played(looks, 0.0, random), images, formula="drift ~ target", training="frozen", **QUICK)
+    assert ((run.trials["p_left"] > 0.5) == (looks["target"] == "left")).all()
     with pytest.raises(pxd.InputError, match="no column 'target'"):
         run.predict(looks[["redness"]], images)
 
 
-def test_fine_tuning_is_kept_only_if_validation_favours_it(monkeypatch, token_effort):
+def test_training_on_behaviour_is_kept_only_if_validation_favours_it(drawn, monkeypatch, token_effort):
+    assert re.search("Fine-tuning on behaviour .* and was (stopped|not kept)", drawn.record["training"]["story"])
     random = np.random.default_rng(6)
     images, looks = patches(500, random)
     table = played(looks, 0.0, random)
-    monkeypatch.setattr(methods, "_WORTH_FINE_TUNING", 100)
-    assert "was not kept" in pxd.fit(table, images, **QUICK).record["training"]["story"]
     tuned = pxd.fit(table, images, training="fine-tuned", epochs=20, **QUICK)
     assert tuned.record["training"]["route"] == "fine-tuned"
     assert check(tuned, "Beats the baseline").startswith("Yes")
+    monkeypatch.setattr(Kernel, "fit", lambda *_: None)  # a readout that finds nothing
+    monkeypatch.setitem(recipes._FAST, "compact", replace(recipes._COMPACT, fewest_steps=100))
+    assert pxd.fit(table.drop(columns="target"), images, **QUICK).record["training"]["route"] == "scratch"
 
 
-@pytest.mark.parametrize(
-    ("trials", "options", "expected"),
-    [(800, {}, "frozen"), (8000, {}, "either"), (17_000, {}, "scratch"), (800, {"recipe": "paper"}, "scratch")],
-)
-def test_the_default_follows_the_number_of_images(trials, options, expected):
-    read = pxd.read_trials(pxd.Player().play(trials, seed=0), task="lim")
-    assert choose_training(read, Settings(**options), Given()) == expected
+def test_the_default_uses_a_published_backbone_and_says_so(monkeypatch, tmp_path, capsys, token_effort):
+    monkeypatch.setattr(sys.modules["pixeldrift.runs.fit"], "BACKBONE", "timm:test_resnet")
+    monkeypatch.setattr(Backbone, "download", lambda _: None)
+    random = np.random.default_rng(6)
+    images, looks = patches(200, random)
+    run = pxd.fit(played(looks, 0.0, random), images, training="frozen", image_size=32, out=tmp_path)
+    assert "Downloading the weights of timm/test_resnet" in " ".join(capsys.readouterr().err.split())
+    assert run.record["model"]["encoder"] == "timm:test_resnet"
+    again = pxd.predict(tmp_path, run.trials[["rt", "response"]], images=images, quiet=True)
+    trained = run.trials["split"] == "train"
+    np.testing.assert_allclose(again["log_lik"][trained], run.trials["log_lik"][trained], atol=1e-3)
+    assert set(pxd.recover(tmp_path, images=images, repeats=1, quiet=True).tables["estimates"]["fit"]) != {"failed"}
 
 
 def test_drawn_stimuli_never_repeat_a_held_out_one():
@@ -236,7 +266,6 @@ def test_a_neutral_flanker_is_no_distractor():
     is_target, is_flanker = (looks[[name]].to_numpy() == SIDES for name in ("target", "flanker"))
     rt, choice = race(np.where(is_target, 3.0, 0.3 + 1.7 * is_flanker), random)
     run = pxd.fit(looks.assign(rt=rt, response=SIDES[choice]), images, **QUICK)
-    assert not run.record["model"]["readout"]["labels_given"]
     other = pd.Series(run.trials[["drift_left", "drift_right"]].to_numpy()[~is_target])
     neutral, incongruent = other[looks["flanker"] == "neutral"], other[(is_flanker & ~is_target).any(1)]
     assert incongruent.mean() - neutral.max() > 1

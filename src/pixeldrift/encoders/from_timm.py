@@ -10,10 +10,9 @@ PREFIX = "timm:"
 
 
 def _timm() -> Any:
-    try:
-        import timm
-    except ImportError as error:
-        raise InputError("A timm encoder needs timm. Install it with: pip install 'pixeldrift[timm]'") from error
+    """It takes seconds to import, so that waits until it is needed."""
+    import timm
+
     return timm
 
 

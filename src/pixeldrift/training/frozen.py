@@ -23,14 +23,11 @@ from pixeldrift.model.tensors import TrialTensors, tensors_of
 from pixeldrift.training.behaviour import Trainer
 from pixeldrift.training.encoded import Encoded, Problem
 from pixeldrift.training.logit import Logit, fit_logit
-from pixeldrift.training.naming import name_by_examples, name_by_ridge
+from pixeldrift.training.naming import Examples, name_by_ridge
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled
 from pixeldrift.training.ridge import Averages, Kernel, Ridge
 from pixeldrift.trials.trials import Trials
-
-MOST_EXAMPLES = 4000
-"""Of the images that taught an encoder, the most from which its readout learns to name the labels."""
 
 _MOST_FEATURES = (
     200_000_000  # numbers in memory. Further images are predicted, but the readout does not learn from them
@@ -59,56 +56,43 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
 
     The readout learns to name the `labels` from the images that `taught` the encoder, or else from the trials' own.
     """
-    trials, feed, progress, table = (
-        trainer.trials,
-        trainer.feed,
-        trainer.progress,
-        tensors_of(trainer.trials, trainer.spec),
-    )
-    fitted, shown = trials.rows("train", "validation"), table.described()
-    images = np.random.default_rng(0).permutation(table.image[fitted].unique().numpy())
-    images = np.sort(images[: _MOST_FEATURES // sum(network.widths)])
-    rows = fitted[np.isin(table.image[fitted], images)]
-    examples = taught.training[np.arange(min(len(taught.training), MOST_EXAMPLES))] if taught else None
+    trials, feed, progress = trainer.trials, trainer.feed, trainer.progress
+    table, fitted = tensors_of(trials, trainer.spec), trials.rows("train", "validation")
+    image, shown = table.image.numpy(), table.described()
+    learned = np.random.default_rng(0).permutation(np.unique(image[fitted]))[: _MOST_FEATURES // sum(network.widths)]
+    learned, rows = np.sort(learned), fitted[np.isin(image[fitted], learned)]
+    own = replace(table[rows], image=torch.tensor(np.searchsorted(learned, image[rows])))
     with network.placed(feed.device):
-        features = network.apply_to(feed, images, network.features, progress)
-        if taught and examples:
-            seen = network.apply_to(taught.feed, examples.image.numpy(), network.encode, progress)
+        features = network.apply_to(feed, learned, network.features, progress)
+        examples = taught and Examples.of(taught, network, progress)
 
     def problem() -> Problem:
+        """The model with the columns so far."""
         settings = replace(trainer.settings, encoder=network.kind)
         return Problem(build_spec(trials, settings, trainer.spec.canvas, network.columns))
 
     with progress.task("Fitting the readout", None):
-        own = replace(table[rows], image=torch.tensor(np.searchsorted(images, table.image[rows])))
         kernel = Kernel(features, network.widths, _units(trials, rows, own.image))
         readout = _Outputs(network, own, trainer.spec.withheld)
         for label in labels:
-            found = (
-                name_by_examples(seen, examples, label, features, own.image)
-                if examples
-                else name_by_ridge(kernel, own, label)
-            )
-            if not readout.add_label(label, found):
+            found = examples.name(label, features, own.image) if examples else name_by_ridge(kernel, own, label)
+            if found is None:
                 break
+            readout.add_label(label, found)
         readout.add_choices(kernel)
         readout.add_the_rest(kernel, problem())
-        final_problem = problem()
-
+    whole = problem()
+    network.columns = whole.regression.spec.readout or network.columns
+    table, others = tensors_of(trials, whole.regression.spec), np.setdiff1d(image[shown], learned)
     outputs = torch.zeros(len(feed.store), *readout.left_out.shape[1:], dtype=torch.float64)
-    others = np.setdiff1d(table.image[shown], images)
-    with torch.no_grad():
-        outputs[images] = network.read_out(features)[..., :-1].double()
-    if len(others):
-        with network.placed(feed.device):
-            outputs[others] = network.apply_to(feed, others, network, progress)[..., :-1].double()
-    with progress.task("Fitting the readout", None):
-        table, places = tensors_of(trials, final_problem.regression.spec), np.searchsorted(shown, fitted)
-        evidence = frozen_columns(outputs[table.image[shown]], table[shown], network.columns)
-        fitting = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), readout.columns())
-        mode = final_problem.mode(table[fitted], fitting[places]).point
-    held_out = final_problem.predict(mode, table, evidence)
-    return Frozen(Encoded(final_problem, mode, held_out, fitting, None, network), readout.unnamed())
+    outputs[learned] = network.read_out(features).detach()[..., :-1].double()
+    with network.placed(feed.device):
+        outputs[others] = network.apply_to(feed, others, network, progress)[..., :-1].double() if len(others) else 0
+    evidence = frozen_columns(outputs[image[shown]], table[shown], network.columns)
+    fitting = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), readout.columns())
+    with progress.task("Fitting without the test trials", None):
+        mode = whole.mode(table[fitted], fitting[np.searchsorted(shown, fitted)]).point
+    return Frozen(Encoded(whole, mode, whole.predict(mode, table, evidence), fitting, None, network), readout.unnamed())
 
 
 def _units(trials: Trials, rows: NDArray[np.int64], image: Tensor) -> Tensor | None:
@@ -134,28 +118,26 @@ class _Outputs:
         decided = (trials.response != OMITTED) | withheld
         self._chosen = functional.one_hot(trials.response.clamp_min(0), choices).double() * decided[:, None]
 
-    def columns(self, names: Sequence[str] = ()) -> Tensor:
-        """The columns so far, or those that are named, from the outputs that leave each trial out."""
-        readout = self._network.columns
-        return frozen_columns(self.left_out, self._trials, replace(readout, columns=names or readout.columns))
+    def columns(self) -> Tensor:
+        """The columns so far, from the outputs that leave each trial out."""
+        return frozen_columns(self.left_out, self._trials, self._network.columns)
 
     def _put(self, place: int, found: Ridge) -> None:
         self._weights[:, place], self._offsets[:, place] = found.weights.T, found.offset
         self.left_out[..., place] = found.left_out
 
-    def _use(self, names: Sequence[str], **changes: Sequence[str]) -> None:
-        self._network.columns = replace(self._network.columns, outputs=len(names), columns=list(names), **changes)  # type: ignore[arg-type]
+    def _use(self, names: Sequence[str]) -> None:
+        self._network.columns = replace(self._network.columns, outputs=len(names), columns=list(names))
 
     def _choices_from(self, columns: Tensor, signed: bool = False) -> Logit:
         return fit_logit(columns, self._chosen, self._trials.offered, signed)
 
-    def add_label(self, label: str, found: Ridge | None) -> bool:
-        """Says whether the label could be named."""
-        if found:
-            labels = [*self._network.columns.labels, label]
-            self._put(len(labels) - 1, found)
-            self._use(LABEL_COLUMNS[: 1 if label == "target" else None], labels=labels)
-        return found is not None
+    def add_label(self, label: str, found: Ridge) -> None:
+        """The target comes first."""
+        labels = [*self._network.columns.labels, label]
+        self._put(len(labels) - 1, found)
+        self._network.columns = replace(self._network.columns, labels=labels)
+        self._use(LABEL_COLUMNS[: 1 if label == "target" else None])
 
     def add_choices(self, kernel: Kernel) -> None:
         """Predict the log shares of each image's responses, and use them if they say more than the labels do."""

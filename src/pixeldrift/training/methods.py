@@ -17,7 +17,8 @@ from pixeldrift.stimuli.fresh import Draw
 from pixeldrift.stimuli.images import Stills
 from pixeldrift.training.behaviour import Trainer
 from pixeldrift.training.encoded import Encoded
-from pixeldrift.training.frozen import MOST_EXAMPLES, fit_frozen, to_freeze
+from pixeldrift.training.frozen import fit_frozen, to_freeze
+from pixeldrift.training.naming import MOST_EXAMPLES
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled, labelled_images, pretrain
 from pixeldrift.training.start import adapt_input, describe_start, new_network

@@ -1,12 +1,21 @@
 """Fits the outputs that name an image's target and its distractor. No response or RT plays a part."""
 
+from dataclasses import dataclass
+from typing import final
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from pixeldrift.model.labels import CERTAIN
 from pixeldrift.model.tensors import TrialTensors
+from pixeldrift.progress import Progress
 from pixeldrift.training.logit import fit_logit
+from pixeldrift.training.network import Network
+from pixeldrift.training.pretraining import Labelled
 from pixeldrift.training.ridge import Averages, Kernel, Ridge, feature_scales
+
+MOST_EXAMPLES = 4000
 
 
 def _classes(trials: TrialTensors, label: str) -> Tensor:
@@ -31,22 +40,32 @@ def name_by_ridge(kernel: Kernel, trials: TrialTensors, label: str) -> Ridge | N
     return _against_the_last(found.times(logit.weights[0], logit.constants - CERTAIN * ~occurs))
 
 
-def name_by_examples(examples: Tensor, labelled: TrialTensors, label: str, features: Tensor, image: Tensor) -> Ridge:
-    """The same, from the encoder's outputs for the `examples` that taught it the task.
+@final
+@dataclass(frozen=True)
+class Examples:
+    """Images with labels that teach an encoder the task, and its `outputs` for them."""
 
-    Those outputs are the first of the `features`, and `image` has each trial's row in them.
-    """
-    from sklearn.linear_model import LogisticRegression
+    labelled: TrialTensors
+    outputs: Tensor
 
-    classes, width = _classes(labelled, label), examples.shape[1]
-    known, occurs = classes.any(1), classes.any(0).nonzero()[:, 0]
-    centre, scale = examples.mean(0).double(), feature_scales(examples, [width]).double() * width**0.5
-    weights = centre.new_zeros(features.shape[1], classes.shape[1])
-    offset = torch.full_like(weights[0], -CERTAIN).index_fill_(0, occurs, 0)
-    if len(occurs) > 1:
-        inputs = ((examples - centre) * scale)[known].numpy()
-        fitted = LogisticRegression(max_iter=2000).fit(inputs, classes[known].argmax(1).numpy())
-        own = occurs[-len(fitted.coef_) :]
-        weights[:width, own] = torch.tensor(fitted.coef_).T * scale[:, None]
-        offset[own] = torch.tensor(fitted.intercept_) - centre @ weights[:width, own]
-    return _against_the_last(Ridge(weights, offset, features[image, :width].double() @ weights[:width] + offset))
+    @staticmethod
+    def of(taught: Labelled, network: Network, progress: Progress) -> "Examples":
+        labelled = taught.training[np.arange(min(len(taught.training), MOST_EXAMPLES))]
+        return Examples(labelled, network.apply_to(taught.feed, labelled.image.numpy(), network.encode, progress))
+
+    def name(self, label: str, features: Tensor, image: Tensor) -> Ridge:
+        """The log odds of a label. The encoder's outputs are the first `features`, and `image` is each trial's row."""
+        from sklearn.linear_model import LogisticRegression
+
+        classes, width = _classes(self.labelled, label), self.outputs.shape[1]
+        known, occurs = classes.any(1), classes.any(0).nonzero()[:, 0]
+        centre, scale = self.outputs.mean(0).double(), feature_scales(self.outputs, [width]).double() * width**0.5
+        weights = centre.new_zeros(features.shape[1], classes.shape[1])
+        offset = torch.full_like(weights[0], -CERTAIN).index_fill_(0, occurs, 0)
+        if len(occurs) > 1:
+            inputs = ((self.outputs - centre) * scale)[known].numpy()
+            fitted = LogisticRegression(max_iter=2000).fit(inputs, classes[known].argmax(1).numpy())
+            own = occurs[-len(fitted.coef_) :]
+            weights[:width, own] = torch.tensor(fitted.coef_).T * scale[:, None]
+            offset[own] = torch.tensor(fitted.intercept_) - centre @ weights[:width, own]
+        return _against_the_last(Ridge(weights, offset, features[image, :width].double() @ weights[:width] + offset))

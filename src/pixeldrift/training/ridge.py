@@ -86,17 +86,17 @@ def feature_scales(features: Tensor, widths: Sequence[int]) -> Tensor:
 
 @final
 class Kernel:
-    """Some images' features (images, sum of `widths`), which it overwrites.
+    """Some images' features (images, sum of `widths`).
 
     `units` numbers the images that are left out together. Without it, single trials are left out.
     """
 
     def __init__(self, features: Tensor, widths: Sequence[int], units: Tensor | None) -> None:
         self._centre, self._scale = features.mean(0), feature_scales(features, widths)
-        self._features, self._widths, self._units = features.sub_(self._centre).mul_(self._scale), list(widths), units
+        self._features, self._widths, self._units = features, list(widths), units
         order = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
         self._chosen = order[:_MOST_LANDMARKS].sort().values
-        self._landmarks = self._features[self._chosen]
+        self._landmarks = features[self._chosen].sub_(self._centre).mul_(self._scale)
         self._grams = torch.stack([own @ own.T for own in self._landmarks.split(self._widths, 1)])
 
     def fit(self, averages: Averages) -> Ridge | None:
@@ -167,7 +167,8 @@ class Kernel:
         own = kernel = torch.tensordot(shares, self._grams, 1).double() + 1
         if len(self._chosen) < len(self._features):
             weighted = self._landmarks * shares.repeat_interleave(torch.tensor(self._widths))
-            kernel = (self._features @ weighted.T).double() + 1
+            parts = ((own - self._centre).mul_(self._scale) @ weighted.T for own in self._features.split(500))
+            kernel = torch.cat(list(parts)).double() + 1
         root = torch.linalg.cholesky(own + 1e-7 * own.trace() * torch.eye(len(own)))
         return torch.linalg.solve_triangular(root, kernel.T, upper=False).T, root
 

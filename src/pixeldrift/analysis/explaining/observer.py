@@ -10,7 +10,7 @@ from pixeldrift.decision.base import OFFERED, Parameters, centred
 from pixeldrift.decision.observed import Observed
 from pixeldrift.errors import InputError
 from pixeldrift.model.draws import Draws
-from pixeldrift.model.labels import label_evidence
+from pixeldrift.model.labels import frozen_columns
 from pixeldrift.model.regression import Regression
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.training.network import Network
@@ -36,7 +36,7 @@ class Observer:
         """Each trial's, if it showed the image at its place in `shown`."""
         columns = self.network.eval()(images.clone())[..., :-1].cpu().double()[shown]  # an encoder may write in place
         if self.network.frozen:
-            columns = label_evidence(columns, trials, self.network.columns)
+            columns = frozen_columns(columns, trials, self.network.columns)
         return trial_parameters(self.regression, self.people, trials, columns)
 
     def decisions(self, images: Tensor, trials: TrialTensors) -> Observed:
@@ -52,7 +52,7 @@ def mean_coefficients(draws: Draws) -> Tensor:
 
 def trial_parameters(regression: Regression, people: Tensor, trials: TrialTensors, columns: Tensor) -> Parameters:
     """Each trial's, from each person's coefficients and the columns that the encoder supplies."""
-    entries = regression.entries(trials.design, trials.match, columns)
+    entries = regression.entries(trials, columns)
     return regression.parameters_of(
         regression.predictors(people[trials.person].T[:, None], entries)[:, 0], trials.offered
     )
