@@ -67,7 +67,7 @@ def classification_image(table: pd.DataFrame, images: np.ndarray, truth: np.ndar
 def explained(table: pd.DataFrame, images: np.ndarray, **options: object) -> tuple[np.ndarray, pxd.Results]:
     """The template in the units of the truth: drift for a change of the whole range in one pixel."""
     results = pxd.explain(pxd.fit(table, images, quiet=True, **options), stimuli=0, quiet=True)
-    values = results.tables["maps"].pivot(index="y", columns="x", values="brightness").to_numpy()
+    values = results.tables["maps"].pivot(index="y", columns="x", values="template").to_numpy()
     return values / (0.01 * 0.1 * values.size), results
 
 
@@ -89,7 +89,7 @@ def main(trials: int = 2000, seeds: int = 1, *names: str) -> None:
                 f"twice as many. {results.summary}",
                 flush=True,
             )
-            if not seed:
+            if not seed and name == (*names, "surround")[0]:  # once
                 nothing, results = explained(shuffled(own[0], seed), own[1])
                 share = np.linalg.norm(nothing) / np.linalg.norm(found)
                 print(

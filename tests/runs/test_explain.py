@@ -36,7 +36,7 @@ def observer():
 
 
 def template(results, name="all"):
-    return results.tables["maps"].query("map == @name").pivot(index="y", columns="x", values="brightness").to_numpy()
+    return results.tables["maps"].query("map == @name").pivot(index="y", columns="x", values="template").to_numpy()
 
 
 def test_a_known_template_is_recovered_and_shuffling_leaves_nothing(observer):
@@ -59,6 +59,19 @@ def test_a_map_is_the_change_in_predicted_drift_in_its_stated_units(observer):
     before, after = (run.predict(table[:100], own, quiet=True)["drift_light"] for own in (images[:100], brighter))
     patch = template(pxd.explain(run, stimuli=0, blur=0, quiet=True))[3:6, 2:5].mean()
     assert patch * (9 / 144 / 0.01) * (4 / 255 / 0.1) == pytest.approx((after - before).mean(), rel=0.1)
+
+
+def test_an_images_contributions_add_up_to_its_evidence_less_the_median_images(observer):
+    table, images, *_ = observer
+    table, images = table[:500].assign(image=np.arange(500) % 41), images[:41]
+    table["response"] = np.where(images[table["image"], 4, 3] > 128, "light", "dark")
+    table.loc[::5, "response"] = "dark"
+    run = pxd.fit(table[["image", "response"]], images, quiet=True, **{**SMALL, "decision": "choice"})
+    chosen = images[:, 4, 3].argmax()
+    maps = pxd.explain(run, where=f"image={chosen}", stimuli=0, quiet=True).tables["maps"]
+    pair = run.predict(pd.DataFrame({"image": [0, 1]}), [np.median(images, 0) / 255, images[chosen]], quiet=True)
+    assert maps["contribution"].mean() / 0.01 == pytest.approx(2 * pair["drift_light"].diff()[1], rel=0.05)
+    assert tuple(maps.loc[maps["importance"].idxmax(), ["y", "x"]]) == (4.5, 3.5)
 
 
 def test_images_are_ranked_as_the_true_observer_would(observer):

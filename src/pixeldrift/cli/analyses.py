@@ -72,7 +72,8 @@ def explain(
     sample: Annotated[int, typer.Option(metavar="N", help="The most images that a map averages.")] = 200,
     stimuli: Annotated[int, typer.Option(metavar="N", help="How many images to change for a next experiment.")] = 4,
     change: Annotated[
-        str, typer.Option(metavar="shade|warp", help="Add smooth patches of light and colour, or bend the image.")
+        str,
+        typer.Option(metavar="shade|tint|warp", help="Add smooth patches of light, or of colour, or bend the image."),
     ] = "shade",
     strength: Annotated[float, typer.Option(metavar="FACTOR", help="Scales the largest change allowed.")] = 1.0,
     images: Annotated[Path | None, typer.Option(metavar="DIR", help="The image folder, if it has moved.")] = None,

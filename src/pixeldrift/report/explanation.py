@@ -14,13 +14,15 @@ from PIL import Image, ImageOps
 
 from pixeldrift.analysis.explaining.changes import Changed
 from pixeldrift.analysis.explaining.maps import PATCH, STEP, Map
+from pixeldrift.analysis.explaining.reliance import Reliance
 from pixeldrift.errors import counted
 from pixeldrift.report.results import Results
 from pixeldrift.report.style import FAINT, FLAGGED, short, styled
 
 _MOST_LEVELS, _MOST_CHANGED = 24, 6  # that a figure shows
 _CLEAR_SPREAD = 0.25  # the SD of the evidence across images, below which maps are drawn pale
-_UNIT = "Change in evidence"
+_UNIT = "Evidence"
+_VARIES = 0.2  # of the most that pixels vary, below which the template fades
 
 
 @final
@@ -41,8 +43,7 @@ class Explanation:
     Attributes:
         subject: In words, the response whose evidence is mapped.
         blur: In the images' own pixels.
-        gain, error: Nats a held-out trial from seeing the image, and the standard error.
-        spread: The SD by which images move the evidence.
+        variation: How much the run's images vary in each cell of a map.
         maps: That of all the trials, and then one for each level of a column.
         images: A row for each image, from the easiest on, indexed by its number.
         examples: By sort, and then by the image's number.
@@ -52,17 +53,12 @@ class Explanation:
     where: Sequence[str]
     subject: str
     blur: float
-    gain: float
-    error: float
-    spread: float
+    reliance: Reliance
+    variation: NDArray[np.float64]
     maps: Sequence[Example]
     images: pd.DataFrame
     examples: Mapping[str, Mapping[int, Example]]
     changed: Changed | None
-
-    @property
-    def learned(self) -> bool:
-        return self.gain > 2 * self.error
 
     @property
     def extent(self) -> int:
@@ -71,18 +67,25 @@ class Explanation:
     def limit(self, maps: Sequence[NDArray[np.float64]]) -> float:
         """The end of a colour scale. It does not stretch to fill with a map that hardly moves the evidence."""
         highest = max(float(np.quantile(np.abs(values), 0.999)) for values in maps)
-        return highest / min(1, self.spread / _CLEAR_SPREAD) if min(highest, self.spread) > 1e-9 else 1.0
+        return (
+            highest / min(1, self.reliance.spread / _CLEAR_SPREAD) if min(highest, self.reliance.spread) > 1e-9 else 1.0
+        )
 
 
 def fill_page(results: Results, found: Explanation) -> None:
-    figures = f"{found.gain:+.3f} nats a held-out trial (standard error {found.error:.3f})"
+    figures = f"{found.reliance.gain:+.3f} nats a held-out trial (standard error {found.reliance.error:.3f})"
     results.summary = (
         f"Seeing the image gains the model {figures}."
-        if found.learned
+        if found.reliance.learned
         else f"The model has learned nothing from the pixels that held-out trials confirm: they gain it {figures}."
     )
-    results.add_text(f"{results.summary} Images move its evidence with an SD of {found.spread:.2g}.")
-    if not found.learned:
+    results.add_text(f"{results.summary} Images move its evidence with an SD of {found.reliance.spread:.2g}.")
+    if found.reliance.absent:
+        results.add_notice(
+            "The maps are blank, since even the sign of the images' effect on the evidence is unknown. Read nothing "
+            "into the rankings or the changes."
+        )
+    elif not found.reliance.learned:
         results.add_notice("Read nothing into these maps, rankings or changes. Any pattern in them may be noise.")
     if found.record["diagnostics"]["status"] == "failed":
         results.add_notice("This fit failed its checks, so it may not describe these people. See its own report.")
@@ -101,7 +104,7 @@ def fill_page(results: Results, found: Explanation) -> None:
 
 
 def _add(results: Results, found: Explanation, name: str, figure: Figure, caption: str) -> None:
-    if not found.learned:  # a figure travels without its page
+    if not found.reliance.learned:  # a figure travels without its page
         figure.supxlabel("The model learned nothing from the pixels", color=FLAGGED, fontsize=9)
     results.add_figure(name, figure, caption)
 
@@ -110,22 +113,18 @@ def _maps(results: Results, found: Explanation) -> None:
     overall, *levels = found.maps
     results.add_heading("Which pixels drive the evidence")
     results.add_text(
-        f"The evidence is the drift for {found.subject}, less the mean of the other responses'. A map gives its change "
-        f"when a patch of {PATCH:.0%} of the area brightens by {STEP:.0%} of the range, at the slope that the images "
-        f"have. Maps are smoothed with an SD of {found.blur:.2g} pixels."
+        f"The evidence is the drift for {found.subject}, less the mean of the other responses'. A contribution is "
+        f"what a patch of {PATCH:.0%} of the area adds to it, as the run's median image turns into a trial's. "
+        f"Importance is that without its sign. The template is the change when such a patch brightens by {STEP:.0%} "
+        "of the range, at the mean slope. It is the model's classification image, so it suits a cue that stays in "
+        f"one place, and it fades where the images never vary. Maps are smoothed with an SD of {found.blur:.2g} pixels."
     )
-    caption = (
-        f"Over {counted(overall.map.images, 'image')}. In the template, light favours {found.subject} where it is red, "
-        "and dark where it is blue. Sensitivity counts a change of any sign or colour, so it also shows places whose "
-        "effect differs between images."
-    )
-    _add(results, found, "maps", _overall(found, overall), caption)
+    caption = f"Over {counted(overall.map.images, 'image')}. Red favours {found.subject}, and blue counts against it."
+    _add(results, found, "maps", _side_by_side(found, [overall]), caption)
     if levels:
-        caption = (
-            f"Each level's template above its sensitivity, over up to {max(own.map.images for own in levels)} images."
-        )
+        caption = f"Each level, over up to {counted(max(own.map.images for own in levels), 'image')}."
         caption += f" The first {_MOST_LEVELS} are shown." * (len(levels) > _MOST_LEVELS)
-        _add(results, found, "maps_by_level", _by_level(found, levels[:_MOST_LEVELS]), caption)
+        _add(results, found, "maps_by_level", _side_by_side(found, levels[:_MOST_LEVELS]), caption)
     singles = [example for own in found.examples.values() for example in own.values()]
     for name, key, examples in [("maps", "map", found.maps), ("image_maps", "image", singles)]:
         tables = [own.map.table(found.extent) for own in examples]
@@ -146,7 +145,7 @@ def _images(results: Results, found: Explanation) -> None:
         + " The model expects no image to mislead." * (targets and "most misleading" not in found.examples)
     )
     for sort, examples in found.examples.items():
-        caption = f"The {sort} images, each above its own map of the evidence for {found.subject}."
+        caption = f"The {sort} images, each above what its parts contribute to the evidence for {found.subject}."
         _add(results, found, sort.replace(" ", "_"), _examples(found, examples), caption)
     results.add_table("images", found.images, "Every image, from the easiest on. RTs are in seconds")
 
@@ -199,37 +198,32 @@ def _unsigned(limit: float) -> dict[str, Any]:
 
 
 @styled()
-def _overall(found: Explanation, own: Example) -> Figure:
-    figure, ((mean, template, sensitivity),) = _grid(1, 3, 2.9, 0.1)
-    _show(mean, own.picture, "Mean image")
-    shown = _show(template, own.map.brightness, "Template", **_signed(found.limit([own.map.brightness])))
-    figure.colorbar(shown, shrink=0.7)
-    shown = _show(sensitivity, own.map.sensitivity, "Sensitivity", **_unsigned(found.limit([own.map.sensitivity])))
-    figure.colorbar(shown, shrink=0.7, label=_UNIT)
-    return figure
-
-
-@styled()
-def _by_level(found: Explanation, levels: Sequence[Example]) -> Figure:
-    columns = min(6, len(levels))
-    bands = -(-len(levels) // columns)
-    figure, axes = _grid(2 * bands, columns, min(2.2, 9 / columns), 0.25 * bands)
-    signed = _signed(found.limit([own.map.brightness for own in levels]))
-    unsigned = _unsigned(found.limit([own.map.sensitivity for own in levels]))
-    for own, above, below in zip(levels, axes[::2].flat, axes[1::2].flat, strict=False):
-        shown = (
-            _show(above, own.map.brightness, short(own.name), **signed),
-            _show(below, own.map.sensitivity, **unsigned),
-        )
-    for row, image in enumerate(shown):
-        figure.colorbar(image, ax=axes[row], shrink=0.8, label=_UNIT)
+def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
+    """A row for each example. The maps in a column share their colours."""
+    figure, axes = _grid(len(examples), 4, 2.1, 0.5 + 0.2 * len(examples))
+    for own, axis in zip(examples, axes[:, 0], strict=True):
+        _show(axis, own.picture, "Mean image" if own is found.maps[0] else short(own.name, 36))
+    tested = np.clip(found.variation / (_VARIES * found.variation.max() + 1e-12), 0, 1)
+    for column, (title, colours, maps) in enumerate(
+        [
+            ("Importance", _unsigned, [own.map.importance for own in examples]),
+            ("Contribution", _signed, [own.map.contribution for own in examples]),
+            ("Template", _signed, [own.map.brightness * tested for own in examples]),
+        ],
+        1,
+    ):
+        scale = colours(found.limit(maps))
+        shown = [_show(axis, values, title, **scale) for axis, values in zip(axes[:, column], maps, strict=True)]
+        figure.colorbar(
+            shown[0], cax=axes[-1, column].inset_axes((0.1, -0.08, 0.8, 0.04)), orientation="horizontal", label=_UNIT
+        ).ax.locator_params(nbins=3)
     return figure
 
 
 @styled()
 def _examples(found: Explanation, examples: Mapping[int, Example]) -> Figure:
     figure, axes = _grid(2, len(examples), 1.75, 0.6)
-    colours = _signed(found.limit([own.map.brightness for sort in found.examples.values() for own in sort.values()]))
+    colours = _signed(found.limit([own.map.contribution for sort in found.examples.values() for own in sort.values()]))
     for (number, own), (above, below) in zip(examples.items(), axes.T, strict=True):
         row, lines = found.images.loc[number].to_dict(), [short(own.name, 24)]
         for source, who in [("predicted", "Model"), ("observed", "People")]:
@@ -237,7 +231,7 @@ def _examples(found: Explanation, examples: Mapping[int, Example]) -> Figure:
             if parts := [form.format(row[name]) for name, form in forms.items() if pd.notna(row.get(name))]:
                 lines.append(f"{who}: {', '.join(parts)}")
         _show(above, own.picture, "\n".join([*lines, f"{counted(row['trials'], 'trial')}, margin {row['margin']:.2f}"]))
-        shown = _show(below, own.map.brightness, **colours)
+        shown = _show(below, own.map.contribution, **colours)
     figure.colorbar(shown, ax=axes[1], shrink=0.8, label=_UNIT)
     return figure
 

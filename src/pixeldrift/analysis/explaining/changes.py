@@ -32,12 +32,13 @@ class Kind:
     """A family of changes. Each is a smooth field, so none can hide in noise that a person would not see.
 
     Attributes:
-        moves: Whether the field displaces pixels, by shares of the side, or adds shares of the range to them.
+        channels: 1 adds shares of the range to the brightness, and 3 to each colour. 2 displaces the pixels, by
+            shares of the side.
         blur: The field's smoothness, as an SD in shares of the side.
         limit: Its largest root mean square, at a strength of 1.
     """
 
-    moves: bool
+    channels: int
     blur: float
     limit: float
 
@@ -49,14 +50,14 @@ class Kind:
         """(N, 3, side, side) images in 0..1, of any side, each changed by its grid."""
         size = images.shape[-1]
         field = self.field(grids, size)
-        if not self.moves:
+        if self.channels != 2:
             return (images + field).clamp(0, 1)
         centres = (2 * torch.arange(size, device=images.device) + 1) / size - 1
         sources = (torch.stack(torch.meshgrid(centres, centres, indexing="xy")) - 2 * field).permute(0, 2, 3, 1)
         return functional.grid_sample(images, sources, padding_mode="border", align_corners=False)
 
 
-KINDS = {"shade": Kind(False, 1 / 40, 0.06), "warp": Kind(True, 1 / 16, 0.008)}
+KINDS = {"shade": Kind(1, 1 / 40, 0.06), "tint": Kind(3, 1 / 40, 0.06), "warp": Kind(2, 1 / 16, 0.008)}
 
 
 def change_picture(
@@ -79,14 +80,14 @@ def change_picture(
             Canvas(canvas.size, canvas.extent, "black").place(Image.new("L", picture.size, 255)),
         )
     )
-    channels = 2 if kind.moves else len(picture.getbands())
     cells = cells_for(kind.blur, min(canvas.size, canvas.extent))
-    start = torch.zeros(len(goals), channels, cells, cells, device=device)
+    start = torch.zeros(len(goals), kind.channels, cells, cells, device=device)
     trials = trial[torch.zeros(len(goals), dtype=torch.long)]
     grids = _search(observer, seen, inside[:, :1], trials, goals, kind, strength * kind.limit, start)
     whole = as_input(torch.tensor(Canvas(canvas.extent, canvas.extent, canvas.background).place(picture))[None])
     arrays = ((255 * kind.apply(whole, grid[None])[0]).round().byte().permute(1, 2, 0).numpy() for grid in grids.cpu())
-    return [Image.fromarray(np.ascontiguousarray(array)).crop(box).convert(picture.mode) for array in arrays]
+    mode = "RGB" if kind.channels == 3 else picture.mode
+    return [Image.fromarray(np.ascontiguousarray(array)).crop(box).convert(mode) for array in arrays]
 
 
 def _search(
@@ -133,13 +134,13 @@ def _outcomes(decisions: Observed) -> tuple[Tensor, Tensor]:
 
 
 def _scores(decisions: Observed, goals: Sequence[str], chosen: int, rival: int) -> Tensor:
-    """How well each distribution meets its goal. A flip gains nothing beyond a clear one, and so stays small."""
+    """How well each distribution meets its goal. A flip aims to be clear and no more, and so stays small."""
     chances, mean_rt = _outcomes(decisions)
     others = chances.index_fill(1, torch.tensor(chosen), -torch.inf)
     lead = chances[:, chosen] - others.amax(1)
     ease = -mean_rt.log() if goals == TIMED_GOALS else lead
     kept = 2 * (lead - _KEPT).clamp_max(0)
-    flipped = (chances[:, rival] - chances[:, chosen]).clamp_max(_FLIPPED)
+    flipped = -(chances[:, rival] - chances[:, chosen] - _FLIPPED).abs()
     return torch.stack([ease + kept, kept - ease, flipped]).diagonal().float()
 
 

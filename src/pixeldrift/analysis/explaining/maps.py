@@ -1,4 +1,4 @@
-"""Maps of how the evidence changes with the pixels."""
+"""Maps of how the evidence depends on the pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,63 +14,92 @@ from pixeldrift.analysis.explaining.fields import cells_for, spreading
 from pixeldrift.analysis.explaining.observer import Observer, advantage, gradient
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.tensors import TrialTensors
+from pixeldrift.stimuli.augment import as_input
 from pixeldrift.training.devices import Feed
 
 PATCH, STEP = 0.01, 0.1
-"""A map's unit is the change in evidence when this share of the square's area brightens by this share of the range."""
+"""Maps are of a patch that has this share of the square's area. In a template it brightens by `STEP` of the range."""
+
+_FEWEST_POINTS = 16  # on the paths to all of a map's images
 
 
 @final
 @dataclass(frozen=True)
 class Map:
-    """The slope of the evidence, over the encoder's square, on some trials.
+    """How the evidence on some trials depends on each cell of the encoder's square.
 
     Attributes:
-        signed: (3, cells, cells): the mean over images, for red, green and blue. Their sum is that for brightness.
-        sensitivity: (cells, cells): the root mean square over images, for the most telling change of colour.
+        template: (3, cells, cells): its mean slope, for red, green and blue. Their sum is that for brightness.
+        contribution: (cells, cells): what the cell adds to it, on the way from the median image to each trial's.
+        importance: (cells, cells): the same, counted without its sign.
         images: How many were averaged.
     """
 
-    signed: NDArray[np.float64]
-    sensitivity: NDArray[np.float64]
+    template: NDArray[np.float64]
+    contribution: NDArray[np.float64]
+    importance: NDArray[np.float64]
     images: int
 
     @property
     def brightness(self) -> NDArray[np.float64]:
-        total: NDArray[np.float64] = self.signed.sum(0)
+        total: NDArray[np.float64] = self.template.sum(0)
         return total
+
+    def blank(self) -> "Map":
+        nothing = np.zeros_like(self.importance)
+        return Map(np.zeros_like(self.template), nothing, nothing, self.images)
 
     def table(self, extent: int) -> pd.DataFrame:
         """A row for each cell, whose centre is `x` and `y` pixels from the top left corner."""
-        y, x = (np.indices(self.sensitivity.shape) + 0.5) * extent / len(self.sensitivity)
-        values = {"brightness": self.brightness, **dict(zip(["red", "green", "blue"], self.signed, strict=True))}
-        columns = {"x": x, "y": y, **values, "sensitivity": self.sensitivity}
+        y, x = (np.indices(self.importance.shape) + 0.5) * extent / len(self.importance)
+        columns = {"x": x, "y": y, "importance": self.importance, "contribution": self.contribution}
+        columns |= {"template": self.brightness, **dict(zip(["red", "green", "blue"], self.template, strict=True))}
         return pd.DataFrame({name: own.ravel().astype(np.float32) for name, own in columns.items()})
 
 
-def evidence_map(
-    observer: Observer,
-    feed: Feed,
-    trials: TrialTensors,
-    response: Tensor,
-    canvas: Canvas,
-    blur: float,
-    advance: Callable[[int], None] = lambda count: None,
-) -> Map:
-    """The map of the evidence for each trial's `response`, in which each of the trials' images counts once.
+@final
+class Mapper:
+    """Makes maps. `usual` (N, size, size, 3) is a sample of the run's images, and `blur` an SD in shares of the side.
 
-    `blur` is an SD, as a share of the square's side.
+    Attributes:
+        variation: (cells, cells): the SD of those images' pixels. Where it is 0, no trial has tested the slope.
     """
-    cells = cells_for(blur, min(canvas.size, canvas.extent))
-    spread = spreading(cells, blur, canvas.size).double()
-    spread = spread / spread.sum(0) * canvas.size  # so that each cell holds a mean slope per unit of area
-    distinct, which, counts = trials.image.unique(return_inverse=True, return_counts=True)
-    total, squares = torch.zeros(3, cells, cells, dtype=torch.float64), torch.zeros(cells, cells, dtype=torch.float64)
-    for number, images in enumerate(feed.inputs(distinct.numpy(), observer.batch)):
-        rows = (which // observer.batch == number).nonzero()[:, 0]
-        parameters = observer.parameters(images.requires_grad_(), trials[rows], which[rows] % observer.batch)
-        evidence = advantage(parameters).gather(1, response[rows, None])[:, 0]
-        slopes = spread.T @ gradient(evidence / counts[which[rows]], images).cpu().double() @ spread * PATCH * STEP
-        total, squares = total + slopes.sum(0), squares + 3 * slopes.square().sum((0, 1))
-        advance(len(images))
-    return Map((total / len(distinct)).numpy(), (squares / len(distinct)).sqrt().numpy(), len(distinct))
+
+    def __init__(self, observer: Observer, usual: NDArray[np.uint8], canvas: Canvas, blur: float) -> None:
+        self._observer, self._size = observer, canvas.size
+        spread = spreading(cells_for(blur, min(canvas.size, canvas.extent)), blur, canvas.size).double()
+        self._spread = spread / spread.sum(0)
+        self._median = as_input(torch.tensor(np.median(usual, 0)[None]))
+        self.variation = self._smoothed(as_input(torch.tensor(usual)).std(0, correction=0).mean(0)).numpy()
+
+    def _smoothed(self, pixels: Tensor) -> Tensor:
+        """Each cell's weighted mean of the pixels around it."""
+        return self._spread.T @ pixels.cpu().double() @ self._spread
+
+    def of(self, feed: Feed, trials: TrialTensors, response: Tensor, advance: Callable[[int], None]) -> Map:
+        """The map of the evidence for each trial's `response`. Each of the feed's images counts once.
+
+        Contributions are integrated gradients. Many images share the integral, with one point on each one's path.
+        """
+        count, median, batch = len(feed.store), self._median.to(feed.device), self._observer.batch
+        points = -(-_FEWEST_POINTS // count)
+        order = torch.randperm(points * count, generator=torch.Generator().manual_seed(0))
+        along = ((order + 0.5) / len(order)).view(points, count, 1, 1, 1).to(feed.device)
+        repeats, sums = torch.bincount(trials.image), torch.zeros(5, *self.variation.shape, dtype=torch.float64)
+        for number, images in enumerate(feed.inputs(np.arange(count), batch)):
+            rows = (trials.image // batch == number).nonzero()[:, 0]
+            shown = trials[rows], response[rows], 1 / repeats[trials.image[rows]]
+            sums[:3] += self._smoothed(self._slopes(images, *shown)).sum(0) * STEP
+            for share in along[:, number * batch : (number + 1) * batch]:
+                slopes = self._slopes(torch.lerp(median, images, share), *shown)
+                added = self._smoothed((slopes * (images - median)).sum(1)) / points
+                sums[3:] += torch.stack([added.sum(0), added.abs().sum(0)])
+            advance(len(images))
+        means = (sums * PATCH * self._size**2 / count).numpy()
+        return Map(means[:3], means[3], means[4], count)
+
+    def _slopes(self, images: Tensor, trials: TrialTensors, response: Tensor, weight: Tensor) -> Tensor:
+        """The gradient of the weighted evidence, by one batch of images."""
+        images = images.detach().requires_grad_()
+        parameters = self._observer.parameters(images, trials, trials.image % self._observer.batch)
+        return gradient(advantage(parameters).gather(1, response[:, None])[:, 0] * weight, images)

@@ -1,7 +1,6 @@
 """`explain`: what in the pixels drives a run's evidence."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from pixeldrift.analysis.explaining.changes import KINDS
-from pixeldrift.analysis.explaining.images import describe_images, evidence_spread, extremes, gain_from_pixels
-from pixeldrift.analysis.explaining.maps import Map, evidence_map
+from pixeldrift.analysis.explaining.images import describe_images, extremes
+from pixeldrift.analysis.explaining.maps import Map, Mapper
 from pixeldrift.analysis.explaining.observer import Observer, mean_coefficients
+from pixeldrift.analysis.explaining.reliance import Reliance, measure_reliance
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.pictures import Canvas
 from pixeldrift.io.tables import apart, typed
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.regression import Regression
@@ -29,7 +30,7 @@ from pixeldrift.runs.cohort import Cohort
 from pixeldrift.runs.loading import opened
 from pixeldrift.runs.run import Run
 from pixeldrift.stimuli.images import Stills
-from pixeldrift.training.devices import Feed, choose_device
+from pixeldrift.training.devices import CPU, Feed, choose_device
 from pixeldrift.trials.factors import categories, parse_factor, read_factor
 from pixeldrift.trials.options import as_tuple, column_for
 from pixeldrift.trials.selection import selected_by
@@ -40,7 +41,8 @@ ALL = "all"
 _EXAMPLES = 5  # of each sort
 _MOST_CHECKED = 1000  # held-out images
 _FEWEST_IN_A_MAP = 24  # images, when many levels share the sample
-_MOST_STIMULI = 1000
+_USUAL = 101  # images, whose median the others are compared with
+_MOST_SAMPLED, _MOST_STIMULI = 5000, 1000
 _BLUR = 1 / 64  # of the side
 
 Rows = NDArray[np.int64]
@@ -76,17 +78,19 @@ def explain(
         blur: The SD of the maps' smoothing, in the images' own pixels. By default 1/64 of the longest side.
         sample: The most images that a map averages. The levels of `by` share as many, with at least 24 each.
         stimuli: How many images to change. Each is changed to speed, to slow and to flip the decision.
-        change: "shade" adds smooth patches of light and colour, and "warp" bends the image smoothly.
-        strength: Scales the largest change allowed. At 1 its root mean square is 6% of the range for "shade", and
-            0.8% of the longest side for "warp". A flip may use three times as much.
+        change: "shade" adds smooth patches of light and dark, "tint" adds colour too, and "warp" bends the image.
+        strength: Scales the largest change allowed. At 1 its root mean square is 6% of the range, or for "warp"
+            0.8% of the longest side. A flip may use three times as much.
         images: The image folder, if it has moved, or the arrays that a saved run was fitted to.
         seed: Seeds the sample of images.
         device: "auto", "cpu", "cuda" or "mps".
         quiet: Whether to print no progress.
     """
     check_choice("change", change, KINDS)
-    if sample < 1 or seed < 0 or not 0 <= stimuli <= _MOST_STIMULI:
-        raise InputError(f"--sample must be 1 or more, --seed 0 or more, and --stimuli 0 to {_MOST_STIMULI:,}.")
+    if not 1 <= sample <= _MOST_SAMPLED or seed < 0 or not 0 <= stimuli <= _MOST_STIMULI:
+        raise InputError(
+            f"--sample must be 1 to {_MOST_SAMPLED:,}, --seed 0 or more, and --stimuli 0 to {_MOST_STIMULI:,}."
+        )
     if not 0 < strength <= 10:
         raise InputError(f"--strength must be above 0 and at most 10, not {strength:g}.")
     if out is not None:
@@ -115,18 +119,19 @@ def explain(
     groups = {ALL: _some_images(np.arange(len(trials)), index, sample, random)} | _levels(trials, by, sample, random)
     singles = {number: np.flatnonzero(index == number) for numbers in sorts.values() for number in numbers}
 
-    gain, error, spread = _check_learning(run, whole, random, chosen, progress)
+    reliance = _check_learning(run, whole, random, chosen, progress)
     observer = Observer(model.network, Regression(model.spec), mean_coefficients(model.posterior))
+    assert whole.stimuli is not None
+    usual = whole.part(_some_images(whole.rows(*SPLITS), whole.stimuli.index, _USUAL, random))
+    mapper = Mapper(observer, _images_of(usual, canvas, CPU)[1], canvas, share)
     count = len(singles) + sum(len(np.unique(index[own])) for own in groups.values())
     with model.network.placed(chosen), torch.enable_grad():
         with progress.task("Mapping the evidence", count) as advance:
 
             def map_of(own: Rows) -> tuple[NDArray[np.uint8], Map]:
-                part = trials.part(own)
-                assert isinstance(part.stimuli, Stills)
-                feed, tensors = Feed.of(part.stimuli, canvas, chosen, Progress(), False), tensors_of(part, model.spec)
-                found = evidence_map(observer, feed, tensors, torch.tensor(mapped[own]), canvas, share, advance)
-                return feed.store.take(np.arange(len(feed.store))).mean(0).astype(np.uint8), found
+                feed, pixels = _images_of(part := trials.part(own), canvas, chosen)
+                found = mapper.of(feed, tensors_of(part, model.spec), torch.tensor(mapped[own]), advance)
+                return pixels.mean(0).astype(np.uint8), found.blank() if reliance.absent else found
 
             maps = [Example(name, *map_of(own)) for name, own in groups.items()]
             examples = {
@@ -140,8 +145,9 @@ def explain(
     simulated = "The run was fitted to a simulated player, not a person." if run.record["simulated_from"] else ""
     results = Results("explain", "What the model sees", simulated)
     found = Explanation(
-        run.record, as_tuple(where), subject, share * canvas.extent, gain, error, spread, maps, ranked, examples, made
-    )
+        run.record, as_tuple(where), subject, share * canvas.extent, reliance, mapper.variation, maps, ranked,
+        examples, made,
+    )  # fmt: skip
     fill_page(results, found)
     if out is not None:
         results.save(out)
@@ -184,6 +190,12 @@ def _image_names(trials: Trials) -> NDArray[np.object_]:
     )
 
 
+def _images_of(trials: Trials, canvas: Canvas, device: torch.device) -> tuple[Feed, NDArray[np.uint8]]:
+    assert isinstance(trials.stimuli, Stills)
+    feed = Feed.of(trials.stimuli, canvas, device, Progress(), resident=False)
+    return feed, feed.store.take(np.arange(len(feed.store)))
+
+
 def _some_images(rows: Rows, index: Rows, most: int, random: np.random.Generator) -> Rows:
     """Those of some rows that show a random sample of their images."""
     return rows[np.isin(index[rows], random.permutation(np.unique(index[rows]))[:most])]
@@ -211,11 +223,9 @@ def _levels(trials: Trials, by: str | None, sample: int, random: np.random.Gener
 
 def _check_learning(
     run: Run, whole: Trials, random: np.random.Generator, device: torch.device, progress: Progress
-) -> tuple[float, float, float]:
-    """On the run's held-out trials: the gain from the pixels, its standard error, and the SD of the evidence."""
+) -> Reliance:
+    """On the run's held-out trials."""
     assert whole.stimuli is not None
     rows = _some_images(whole.rows(run.record["diagnostics"]["split"]), whole.stimuli.index, _MOST_CHECKED, random)
     prediction = next(run._predictions(whole.part(rows), device, progress))[2]
-    return *gain_from_pixels(replace(prediction, draws=run._model.held_out), random), evidence_spread(
-        prediction, random
-    )
+    return measure_reliance(prediction, run._model.held_out, random)

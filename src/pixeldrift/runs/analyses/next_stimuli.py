@@ -55,7 +55,7 @@ def make_stimuli(
             changed = change_picture(observer, original, trial, goals, KINDS[change], strength, spec.canvas, device)
             for goal, picture in zip(["original", *goals], [original, *changed], strict=True):
                 file = f"{place + 1:0{len(str(len(rows)))}}-{goal}.png"
-                difference = np.asarray(picture, float) - np.asarray(original)
+                difference = np.asarray(picture, float) - np.asarray(original.convert(picture.mode))
                 pictures[file] = picture
                 described.append((file, name, goal, np.sqrt(np.mean(difference**2)), np.abs(difference).max()))
             advance(1)
@@ -82,7 +82,7 @@ def chances_in(predicted: pd.DataFrame, spec: Spec) -> pd.DataFrame:
 
 
 def _opaque(picture: Image.Image, background: str) -> Image.Image:
-    """As the model saw it, and in grey if it has no colour, so that it gains none."""
+    """As the model saw it, and in grey if it has no colour."""
     colour = Image.alpha_composite(Image.new("RGBA", picture.size, background), picture.convert("RGBA")).convert("RGB")
     return colour if np.ptp(np.asarray(colour), axis=2).any() else colour.convert("L")
 
