@@ -89,7 +89,7 @@ def main(trials: int = 2000, seeds: int = 1, *names: str) -> None:
                 f"twice as many. {results.summary}",
                 flush=True,
             )
-            if not seed and name == (*names, "surround")[0]:  # once
+            if not seed and name == "surround":
                 nothing, results = explained(shuffled(own[0], seed), own[1])
                 share = np.linalg.norm(nothing) / np.linalg.norm(found)
                 print(

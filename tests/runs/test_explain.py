@@ -30,7 +30,7 @@ def _no_drawing(monkeypatch):
 
 @pytest.fixture(scope="module")
 def observer():
-    table, images, truth = TEMPLATES["observe"]("face", 2000, 0, side=12)
+    table, images, truth = TEMPLATES["observe"]("face", 700, 0, side=12)
     with sampling(TOKEN):
         return table, images, truth, pxd.fit(table, images, quiet=True, **SMALL)
 
@@ -43,11 +43,12 @@ def test_a_known_template_is_recovered_and_shuffling_leaves_nothing(observer):
     table, images, truth, run = observer
     results = pxd.explain(run, stimuli=0, quiet=True)
     found = template(results) / (0.001 * truth.size)
-    assert TEMPLATES["correlation"](found, truth) > 0.7
+    assert TEMPLATES["correlation"](found, truth) > 0.75
     assert 0.4 < (found * truth).sum() / (truth**2).sum() < 1.3  # a regularised fit shrinks it
+    assert results.tables["maps"]["importance"].argmax() == truth.argmax()
     assert "gains the model" in results.summary
     nothing, results = TEMPLATES["explained"](TEMPLATES["shuffled"](table, 0), images, **SMALL)
-    assert np.linalg.norm(nothing) < 0.15 * np.linalg.norm(found)
+    assert not nothing.any()
     assert "learned nothing" in results.summary
     assert all("learned nothing" in figure.get_supxlabel() for figure in results.figures.values())
 
@@ -71,7 +72,6 @@ def test_an_images_contributions_add_up_to_its_evidence_less_the_median_images(o
     maps = pxd.explain(run, where=f"image={chosen}", stimuli=0, quiet=True).tables["maps"]
     pair = run.predict(pd.DataFrame({"image": [0, 1]}), [np.median(images, 0) / 255, images[chosen]], quiet=True)
     assert maps["contribution"].mean() / 0.01 == pytest.approx(2 * pair["drift_light"].diff()[1], rel=0.05)
-    assert tuple(maps.loc[maps["importance"].idxmax(), ["y", "x"]]) == (4.5, 3.5)
 
 
 def test_images_are_ranked_as_the_true_observer_would(observer):

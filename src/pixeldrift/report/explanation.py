@@ -43,7 +43,6 @@ class Explanation:
     Attributes:
         subject: In words, the response whose evidence is mapped.
         blur: In the images' own pixels.
-        variation: How much the run's images vary in each cell of a map.
         maps: That of all the trials, and then one for each level of a column.
         images: A row for each image, from the easiest on, indexed by its number.
         examples: By sort, and then by the image's number.
@@ -54,7 +53,6 @@ class Explanation:
     subject: str
     blur: float
     reliance: Reliance
-    variation: NDArray[np.float64]
     maps: Sequence[Example]
     images: pd.DataFrame
     examples: Mapping[str, Mapping[int, Example]]
@@ -197,18 +195,23 @@ def _unsigned(limit: float) -> dict[str, Any]:
     return {"cmap": "Purples", "vmin": 0, "vmax": limit}
 
 
+def _faded(own: Map) -> NDArray[np.float64]:
+    """The template, less where its images hardly vary. That of one image is left whole."""
+    enough = _VARIES * float(own.variation.max())
+    return own.brightness * np.clip(own.variation / enough, 0, 1) if enough else own.brightness
+
+
 @styled()
 def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
     """A row for each example. The maps in a column share their colours."""
     figure, axes = _grid(len(examples), 4, 2.1, 0.5 + 0.2 * len(examples))
     for own, axis in zip(examples, axes[:, 0], strict=True):
         _show(axis, own.picture, "Mean image" if own is found.maps[0] else short(own.name, 36))
-    tested = np.clip(found.variation / (_VARIES * found.variation.max() + 1e-12), 0, 1)
     for column, (title, colours, maps) in enumerate(
         [
             ("Importance", _unsigned, [own.map.importance for own in examples]),
             ("Contribution", _signed, [own.map.contribution for own in examples]),
-            ("Template", _signed, [own.map.brightness * tested for own in examples]),
+            ("Template", _signed, [_faded(own.map) for own in examples]),
         ],
         1,
     ):
@@ -223,7 +226,7 @@ def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
 @styled()
 def _examples(found: Explanation, examples: Mapping[int, Example]) -> Figure:
     figure, axes = _grid(2, len(examples), 1.75, 0.6)
-    colours = _signed(found.limit([own.map.contribution for sort in found.examples.values() for own in sort.values()]))
+    colours = _signed(found.limit([own.map.contribution for own in examples.values()]))
     for (number, own), (above, below) in zip(examples.items(), axes.T, strict=True):
         row, lines = found.images.loc[number].to_dict(), [short(own.name, 24)]
         for source, who in [("predicted", "Model"), ("observed", "People")]:

@@ -21,6 +21,7 @@ PATCH, STEP = 0.01, 0.1
 """Maps are of a patch that has this share of the square's area. In a template it brightens by `STEP` of the range."""
 
 _FEWEST_POINTS = 16  # on the paths to all of a map's images
+_MOST_COMPARED = 200  # images, to see where they vary
 
 
 @final
@@ -32,12 +33,14 @@ class Map:
         template: (3, cells, cells): its mean slope, for red, green and blue. Their sum is that for brightness.
         contribution: (cells, cells): what the cell adds to it, on the way from the median image to each trial's.
         importance: (cells, cells): the same, counted without its sign.
+        variation: (cells, cells): the SD of its pixels across the images. Where that is 0, no trial tested the slope.
         images: How many were averaged.
     """
 
     template: NDArray[np.float64]
     contribution: NDArray[np.float64]
     importance: NDArray[np.float64]
+    variation: NDArray[np.float64]
     images: int
 
     @property
@@ -47,7 +50,7 @@ class Map:
 
     def blank(self) -> "Map":
         nothing = np.zeros_like(self.importance)
-        return Map(np.zeros_like(self.template), nothing, nothing, self.images)
+        return Map(np.zeros_like(self.template), nothing, nothing, self.variation, self.images)
 
     def table(self, extent: int) -> pd.DataFrame:
         """A row for each cell, whose centre is `x` and `y` pixels from the top left corner."""
@@ -59,18 +62,13 @@ class Map:
 
 @final
 class Mapper:
-    """Makes maps. `usual` (N, size, size, 3) is a sample of the run's images, and `blur` an SD in shares of the side.
-
-    Attributes:
-        variation: (cells, cells): the SD of those images' pixels. Where it is 0, no trial has tested the slope.
-    """
+    """Makes maps. `usual` (N, size, size, 3) samples the run's images, and `blur` is an SD in shares of the side."""
 
     def __init__(self, observer: Observer, usual: NDArray[np.uint8], canvas: Canvas, blur: float) -> None:
         self._observer, self._size = observer, canvas.size
         spread = spreading(cells_for(blur, min(canvas.size, canvas.extent)), blur, canvas.size).double()
         self._spread = spread / spread.sum(0)
         self._median = as_input(torch.tensor(np.median(usual, 0)[None]))
-        self.variation = self._smoothed(as_input(torch.tensor(usual)).std(0, correction=0).mean(0)).numpy()
 
     def _smoothed(self, pixels: Tensor) -> Tensor:
         """Each cell's weighted mean of the pixels around it."""
@@ -82,10 +80,10 @@ class Mapper:
         Contributions are integrated gradients. Many images share the integral, with one point on each one's path.
         """
         count, median, batch = len(feed.store), self._median.to(feed.device), self._observer.batch
-        points = -(-_FEWEST_POINTS // count)
+        points, cells = -(-_FEWEST_POINTS // count), self._spread.shape[1]
         order = torch.randperm(points * count, generator=torch.Generator().manual_seed(0))
         along = ((order + 0.5) / len(order)).view(points, count, 1, 1, 1).to(feed.device)
-        repeats, sums = torch.bincount(trials.image), torch.zeros(5, *self.variation.shape, dtype=torch.float64)
+        repeats, sums = torch.bincount(trials.image), torch.zeros(5, cells, cells, dtype=torch.float64)
         for number, images in enumerate(feed.inputs(np.arange(count), batch)):
             rows = (trials.image // batch == number).nonzero()[:, 0]
             shown = trials[rows], response[rows], 1 / repeats[trials.image[rows]]
@@ -96,7 +94,9 @@ class Mapper:
                 sums[3:] += torch.stack([added.sum(0), added.abs().sum(0)])
             advance(len(images))
         means = (sums * PATCH * self._size**2 / count).numpy()
-        return Map(means[:3], means[3], means[4], count)
+        pixels = feed.store.take(np.arange(min(count, _MOST_COMPARED)))
+        variation = self._smoothed(as_input(torch.tensor(pixels)).std(0, correction=0).mean(0)).numpy()
+        return Map(means[:3], means[3], means[4], variation, count)
 
     def _slopes(self, images: Tensor, trials: TrialTensors, response: Tensor, weight: Tensor) -> Tensor:
         """The gradient of the weighted evidence, by one batch of images."""

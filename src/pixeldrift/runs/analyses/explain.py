@@ -145,7 +145,7 @@ def explain(
     simulated = "The run was fitted to a simulated player, not a person." if run.record["simulated_from"] else ""
     results = Results("explain", "What the model sees", simulated)
     found = Explanation(
-        run.record, as_tuple(where), subject, share * canvas.extent, reliance, mapper.variation, maps, ranked,
+        run.record, as_tuple(where), subject, share * canvas.extent, reliance, maps, ranked,
         examples, made,
     )  # fmt: skip
     fill_page(results, found)
