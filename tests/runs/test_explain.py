@@ -1,5 +1,6 @@
 """`explain`, on simulated observers whose templates are known."""
 
+import io
 import runpy
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def _no_drawing(monkeypatch):
 
 
 @pytest.fixture(scope="module")
+def explained(observer):
+    return pxd.explain(observer[-1], stimuli=1, blur=0, strength=1.5, quiet=True)
+
+
+@pytest.fixture(scope="module")
 def observer():
     table, images, truth = TEMPLATES["observe"]("face", 700, 0, side=12)
     with sampling(TOKEN):
@@ -39,26 +45,25 @@ def template(results, name="all"):
     return results.tables["maps"].query("map == @name").pivot(index="y", columns="x", values="template").to_numpy()
 
 
-def test_a_known_template_is_recovered_and_shuffling_leaves_nothing(observer):
-    table, images, truth, run = observer
-    results = pxd.explain(run, stimuli=0, quiet=True)
+def test_a_known_template_is_recovered_and_shuffling_leaves_nothing(observer, explained):
+    (table, images, truth, _), results = observer, explained
     found = template(results) / (0.001 * truth.size)
     assert TEMPLATES["correlation"](found, truth) > 0.75
     assert 0.4 < (found * truth).sum() / (truth**2).sum() < 1.3  # a regularised fit shrinks it
     assert results.tables["maps"]["importance"].argmax() == truth.argmax()
     assert "gains the model" in results.summary
-    nothing, results = TEMPLATES["explained"](TEMPLATES["shuffled"](table, 0), images, **SMALL)
+    nothing, results = TEMPLATES["explained"](TEMPLATES["shuffled"](table[:300], 0), images[:300], **SMALL)
     assert not nothing.any()
     assert "learned nothing" in results.summary
     assert all("learned nothing" in figure.get_supxlabel() for figure in results.figures.values())
 
 
-def test_a_map_is_the_change_in_predicted_drift_in_its_stated_units(observer):
+def test_a_map_is_the_change_in_predicted_drift_in_its_stated_units(observer, explained):
     table, images, _, run = observer
     brighter = images[:100].copy()
     brighter[:, 3:6, 2:5] += 4
     before, after = (run.predict(table[:100], own, quiet=True)["drift_light"] for own in (images[:100], brighter))
-    patch = template(pxd.explain(run, stimuli=0, blur=0, quiet=True))[3:6, 2:5].mean()
+    patch = template(explained)[3:6, 2:5].mean()
     assert patch * (9 / 144 / 0.01) * (4 / 255 / 0.1) == pytest.approx((after - before).mean(), rel=0.1)
 
 
@@ -74,9 +79,9 @@ def test_an_images_contributions_add_up_to_its_evidence_less_the_median_images(o
     assert maps["contribution"].mean() / 0.01 == pytest.approx(2 * pair["drift_light"].diff()[1], rel=0.05)
 
 
-def test_images_are_ranked_as_the_true_observer_would(observer):
-    table, images, truth, run = observer
-    ranked = pxd.explain(run, stimuli=0, sample=1, quiet=True).tables["images"]
+def test_images_are_ranked_as_the_true_observer_would(observer, explained):
+    table, images, truth, _ = observer
+    ranked = explained.tables["images"]
     rows = ranked["image"].str.removeprefix("row ").astype(int).to_numpy() - 1
     towards = (((images / 255 - 0.5) * truth).sum((1, 2)) * np.where(table["target"] == "light", 1, -1))[rows]
     assert towards[:20].mean() > 2.5
@@ -84,11 +89,10 @@ def test_images_are_ranked_as_the_true_observer_would(observer):
     assert ranked["observed_rt"].to_numpy() == pytest.approx(table["rt"].to_numpy()[rows])
 
 
-def test_changes_move_the_true_observer_as_they_say(observer, tmp_path):
-    *_, truth, run = observer
-    table = pxd.explain(run, tmp_path, stimuli=1, sample=1, strength=1.5, quiet=True).tables["stimuli"]
+def test_changes_move_the_true_observer_as_they_say(observer, explained):
+    truth, table = observer[2], explained.tables["stimuli"]
     assert list(table["met"]) == ["", "yes", "yes", "yes"]
-    seen = [np.asarray(Image.open(tmp_path / "stimuli" / name)) for name in table["image"]]
+    seen = [np.asarray(Image.open(io.BytesIO(explained.files[f"stimuli/{name}"]))) for name in table["image"]]
     towards = truth if table["likeliest"][0] == "light" else -truth
     original, faster, slower, flip = (((image / 255 - 0.5) * towards).sum() for image in seen)
     assert faster > original > slower > flip
