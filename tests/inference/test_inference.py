@@ -74,3 +74,8 @@ def test_a_planted_leak_is_measured(leverage):
     leaks = measure_leaks(evidence, observed - evidence, trained, largest=0.5, drift=evidence)
     assert all(abs(leak.leverage - leverage) < 3 * leak.error < 0.01 for leak in leaks)
     assert (evidence - sum(leak.leverage * leak.direction for leak in leaks) - noisy).abs().mean() < 0.008
+
+
+def test_no_bias_in_a_diffusion_is_a_start_halfway(token_effort):
+    run = pxd.fit(flanker_trials({"a": 0.3}, 100), decision="ddm-simple", fix={"bias": 0}, **PLAIN)
+    assert run.model.fixed == {"z": 0.5}

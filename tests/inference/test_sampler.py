@@ -74,11 +74,14 @@ def test_the_density_in_the_samplers_coordinates_is_the_models_with_its_jacobian
         return torch.cat([found.group[0], found.people.flatten()])
 
     flat = torch.cat([points.group, points.people.flatten(1)], 1)
-    jacobians = torch.stack([torch.autograd.functional.jacobian(leave, row).slogdet()[1] for row in flat])
+    jacobians = torch.stack([torch.autograd.functional.jacobian(leave, row) for row in flat])
     plain = prior.log_prior(own.group) + prior.log_prior_of_people(own.people, prior.covariance_root(own.group)).sum(1)
-    plain += likelihood.log_lik(prior.coefficients(*own)).sum(1)
-    difference = coordinates.density([likelihood], points).total - plain - jacobians
+    coefficients = prior.coefficients(*own)
+    plain += likelihood.log_lik(coefficients).sum(1) - prior.strain(coefficients).square().sum(1) / 2
+    difference = coordinates.density([likelihood], points).total - plain - jacobians.slogdet()[1]
     assert difference.std() < 1e-7
+    normal = -points.people.square().sum((1, 2)) / 2 - jacobians[:, size:, size:].slogdet()[1]
+    torch.testing.assert_close(coordinates.log_normal(*own).sum(1), normal)
 
 
 def test_a_coreset_is_small_and_follows_all_trials_on_other_draws():
@@ -115,3 +118,17 @@ def test_a_hundred_simulated_people_give_back_the_groups_start_range_and_t0(full
     )
     for name, truth in {"A": 0.6, "t0": 0.25}.items():
         assert abs(run.draws[name].mean() - truth) < 2 * run.draws[name].std() < 0.4 * truth
+
+
+def test_in_a_group_only_a_threshold_close_to_the_start_range_is_strained():
+    prior, likelihood, mode = posterior_of(flanker_trials(trials=60))
+    coefficients = prior.coefficients(*mode)[0]
+    coefficients[:, :2] = torch.tensor([[1.0, 0.5], [0.2, 1.0], [0.1, 1.0]]).log()  # b - A, and A
+    np.testing.assert_allclose(prior.strain(coefficients), [0, 0, np.log(2) / 0.3], atol=1e-6)
+
+    # A bias of 0.02 parts the thresholds by about 2% of b, whatever b - A is.
+    coefficients[:, [own.predictor for own in prior.spec.coefficients].index("bias")] = 0.02
+    regression = likelihood.regression
+    predictors = regression.predictors(coefficients.T[:, None], likelihood.entries[:, :1])
+    b = regression.parameters_of(predictors, None)["b"][0]
+    np.testing.assert_allclose(b[:, 0] - b[:, 1], [0.03, 0.024, 0.022], rtol=1e-4)

@@ -81,6 +81,10 @@ class DecisionModel(ABC):
         """What `constrain` takes, from every response's starts (..., K, S)."""
         return start
 
+    def lead(self, bias: Tensor, coordinates: Mapping[str, Tensor]) -> Tensor:
+        """The head starts that biases (..., K) with a mean of 0 give, with each of the coordinates (..., 1)."""
+        return bias
+
     def link(self, name: str) -> str:
         """`log` or `logit`: the scale of a parameter's coordinate."""
         return "logit" if name in self.shares else "log"

@@ -57,6 +57,13 @@ class LBA(Race):
             gap, start_range = gap / start[..., 0].exp(), start_range * start[..., 1].exp()
         return {"b": gap.clamp_min(_SMALLEST_GAP) + start_range, "A": start_range, "t0": t0}
 
+    def lead(self, bias: Tensor, coordinates: Mapping[str, Tensor]) -> Tensor:
+        """A bias lowers a threshold by that share of b, and ever less as the threshold nears A.
+
+        A share of b - A would not do: the data say nothing about it in someone whose b - A is near 0.
+        """
+        return (bias * (1 + (coordinates["A"] - coordinates["b"]).exp())).asinh()
+
     def floor(self, name: str) -> str | None:
         return "A" if name == "b" else None
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import final
 
 import numpy as np
@@ -12,7 +13,8 @@ from torch import Tensor
 from pixeldrift.inference.coordinates import Coordinates, Density, Point, covariance_factor
 from pixeldrift.inference.coreset import choose_coreset
 from pixeldrift.inference.hamiltonian import combine
-from pixeldrift.inference.moves import Moves, Tuning, fit_scale
+from pixeldrift.inference.jumps import Modes
+from pixeldrift.inference.moves import MOST_STEPS, Moves, Tuning, fit_scale
 from pixeldrift.inference.posterior import Likelihood, Prior, parts
 
 _WORK = 14_000  # trials times chains, up to which much of a gradient's time is overhead
@@ -32,6 +34,7 @@ class Chains:
     weights: Tensor
     point: Point
     draws: Point
+    modes: Modes | None = None
 
     @staticmethod
     def near(prior: Prior, likelihood: Likelihood, mode: Point, most: int, generator: torch.Generator) -> "Chains":
@@ -40,11 +43,16 @@ class Chains:
         factor = covariance_factor(coordinates.group_precision())
         tuning = Tuning(factor, (2 * step).repeat(prior.people), step, step, 10 * step)
         chains = Chains(likelihood, coordinates, tuning, likelihood.weight, mode, mode)
+        chains.find_modes()
         chains.choose_trials(mode, 1.0, None, generator)
         work = int(chains.weights.count_nonzero()) * likelihood.cost + prior.people * len(prior.varying)
         chains.point = chains._scattered(mode, int(np.clip(_WORK / work, 4, most)), 0.6, generator)
         chains.forget()
         return chains
+
+    @property
+    def prior(self) -> Prior:
+        return self.coordinates.prior
 
     def __len__(self) -> int:
         return len(self.point.group)
@@ -69,30 +77,56 @@ class Chains:
         return draws
 
     def run(
-        self, sweeps: int, adapt: bool, most_steps: int, generator: torch.Generator, advance: Callable[[int], None]
+        self,
+        sweeps: int,
+        most_steps: int,
+        generator: torch.Generator,
+        advance: Callable[[int], None],
+        adapt: bool = False,
+        explore: bool = False,
     ) -> tuple[Density, int]:
         """The states of some sweeps, chain by chain, and the gradients that a sweep takes.
 
-        While step sizes `adapt`, the first quarter of the states is left out.
+        While step sizes `adapt`, the first quarter of the states is left out. For `explore`, see `Modes.jump`.
         """
-        rows = self.weights.nonzero()[:, 0]
-        pieces = [part for _, part in parts(self.likelihood.subset(rows, self.weights[rows]), len(self))]
+        chosen = self._coreset()
+        pieces = list(parts(chosen, len(self)))
+        if self.modes and len(self.modes.people) > self.prior.people / 4:  # long trajectories then gain little
+            most_steps = min(most_steps, MOST_STEPS // 2)
+        jump = partial(self.modes.jump, chosen.copies(self.modes.people), generator) if self.modes else None
         moves, states = Moves(self.coordinates, pieces, self.tuning, generator, most_steps), []
         density = self.coordinates.density(pieces, self.coordinates.enter(self.point))
         for number in range(sweeps):
-            states.append(density := moves.sweep(density, 1.3 / math.sqrt(1 + number) * adapt))
+            own = partial(jump, explore and number < 0.7 * sweeps) if jump else None
+            states.append(density := moves.sweep(density, 1.3 / math.sqrt(1 + number) * adapt, own))
             advance(1)
         self.point = self.coordinates.leave(density.point)
         return combine(lambda *own: torch.stack(own, 1).flatten(0, 1), *states[sweeps // 4 * adapt :]), moves.gradients
 
     def rescale(self, seen: Density, anchor: bool) -> Point:
         """Fit the moves' scale to some states, after moving the `anchor` to them or not. Gives their parameters."""
-        prior, draws = self.coordinates.prior, self.coordinates.leave(seen.point)
+        prior, draws = self.prior, self.coordinates.leave(seen.point)
         if anchor:
             self.coordinates = Coordinates.around(prior, self.likelihood, draws, prior.positive)
             seen = self.coordinates.density([], self.coordinates.enter(draws), fit=seen.fit)
         self.tuning.factor, self.tuning.length = fit_scale(self.coordinates, seen)
         return draws
+
+    def retune(self, generator: torch.Generator) -> None:
+        """Make the coordinates, the scale, the modes and the step sizes anew, from the draws so far."""
+        draws = self.thinned(200)
+        pieces = list(parts(self._coreset(), len(draws.group)))
+        self.rescale(self.coordinates.density(pieces, self.coordinates.enter(draws)), anchor=True)
+        self.find_modes()
+        self.run(8, 12, generator, lambda _: None, adapt=True)
+
+    def _coreset(self) -> Likelihood:
+        rows = self.weights.nonzero()[:, 0]
+        return self.likelihood.subset(rows, self.weights[rows])
+
+    def find_modes(self) -> None:
+        if len(self.prior.varying):
+            self.modes = Modes.find(self.prior, self.likelihood, self.point, self.modes)
 
     def choose_trials(
         self,
@@ -103,15 +137,17 @@ class Chains:
         people: Tensor | None = None,
     ) -> None:
         """Make everyone's coreset, or make that of some `people` again with more care, around some draws."""
-        prior, likelihood = self.coordinates.prior, self.likelihood
+        prior, likelihood = self.prior, self.likelihood
         count = int(np.clip(8 * self.coordinates.anchor.shape[1], 100, 400)) * (
             1 if not tolerance else 2 if people is None else 4
         )
         rows = (
             torch.arange(len(self.weights)) if people is None else torch.isin(likelihood.person, people).nonzero()[:, 0]
         )
-        pilots = prior.coefficients(*self._scattered(draws, count, spread, generator))
-        found = choose_coreset(likelihood.subset(rows, likelihood.weight[rows]), pilots, tolerance)
+        pilots = self._scattered(draws, count, spread, generator)
+        if self.modes:  # the coreset must hold at each, whether or not a chain has been there
+            pilots.people[::3] = self.modes.visit(combine(lambda own: own[::3], pilots), generator).people
+        found = choose_coreset(likelihood.subset(rows, likelihood.weight[rows]), prior.coefficients(*pilots), tolerance)
         self.weights = self.weights.index_copy(0, rows, found)
 
     def _scattered(self, draws: Point, count: int, spread: float, generator: torch.Generator) -> Point:
@@ -123,12 +159,20 @@ class Chains:
 
     def tensors(self) -> dict[str, dict[str, Tensor]]:
         """All that `restore` needs, by group."""
-        coordinates = {field.name: getattr(self.coordinates, field.name) for field in fields(Coordinates)[1:]}
-        points = {"point": self.point._asdict(), "draws": self.draws._asdict()}
-        return {"coordinates": coordinates, "tuning": vars(self.tuning), "coreset": {"weights": self.weights}, **points}
+
+        def of(coordinates: Coordinates) -> dict[str, Tensor]:
+            return {field.name: getattr(coordinates, field.name) for field in fields(Coordinates)[1:]}
+
+        found = {"coordinates": of(self.coordinates), "tuning": vars(self.tuning), "coreset": {"weights": self.weights}}
+        if self.modes:
+            found |= {"modes": of(self.modes.coordinates), "jumping": {"people": self.modes.people}}
+        return found | {"point": self.point._asdict(), "draws": self.draws._asdict()}
 
     @staticmethod
     def restore(prior: Prior, likelihood: Likelihood, tensors: dict[str, dict[str, Tensor]]) -> "Chains":
         coordinates, tuning = Coordinates(prior, **tensors["coordinates"]), Tuning(**tensors["tuning"])
         point, draws = Point(**tensors["point"]), Point(**tensors["draws"])
-        return Chains(likelihood, coordinates, tuning, tensors["coreset"]["weights"], point, draws)
+        modes = (
+            Modes(tensors["jumping"]["people"], Coordinates(prior, **tensors["modes"])) if "modes" in tensors else None
+        )
+        return Chains(likelihood, coordinates, tuning, tensors["coreset"]["weights"], point, draws, modes)

@@ -112,8 +112,9 @@ class Coordinates:
             own.mean(0).index_copy(-1, places, own[..., places].exp().mean(0).log())
             for own, places in [(point.group, _in_group(prior, straight)), (prior.coefficients(*point), straight)]
         )
-        slope, curvature = torch.zeros_like(anchor), anchor.new_zeros(*anchor.shape, anchor.shape[1])
-        for _, part in parts(likelihood, 2):
+        strain, steepness = torch.autograd.functional.vjp(prior.strain, anchor, torch.ones_like(anchor[:, 0]))
+        slope, curvature = -strain[:, None] * steepness, steepness[:, :, None] * steepness[:, None]
+        for part in parts(likelihood, 2):
             people, counts = part.person.unique(return_counts=True)
             scores = trial_scores(part, anchor)
             weighted = scores * part.weight[:, None]
@@ -169,6 +170,17 @@ class Coordinates:
         effects = (straight - given.fixed[:, None])[..., prior.varying, None]
         return Point(group, (given.factor.mT @ effects)[..., 0] - given.shift)
 
+    def log_normal(self, group: Tensor, effects: Tensor) -> Tensor:
+        """(..., draws, people): the log density of random effects, if these coordinates were standard normal."""
+        prior, given = self.prior, self.given(_straightened(group, self.group, self._in_group))
+        fixed = prior.fixed_effects(group)[:, None].expand(*effects.shape[:-1], -1)
+        coefficients = fixed.index_add(-1, prior.varying, effects)
+        straight = _straightened(coefficients, self.anchor, self.straight)
+        moved = (straight - given.fixed[:, None])[..., prior.varying]
+        standard = torch.einsum("...dpi,dpij->...dpj", moved, given.factor) - given.shift
+        slopes = _bent(straight, self.anchor, self.straight)[1] @ self._varies
+        return given.factor.diagonal(dim1=2, dim2=3).log().sum(2) - standard.square().sum(-1) / 2 - slopes
+
     def density(
         self,
         pieces: list[Likelihood],
@@ -182,7 +194,11 @@ class Coordinates:
             given = given or self.given(own.group)
             coefficients, effects, slope = self._people(given, own.people)
             fit = fit or by_person(pieces, coefficients)
-            people = self.prior.log_prior_of_people(effects, given.root) + slope
+            people = (
+                self.prior.log_prior_of_people(effects, given.root)
+                + slope
+                - self.prior.strain(coefficients).square() / 2
+            )
             total = given.log_prior.sum() + people.sum() + (coefficients * fit[1]).sum()
             gradient = Point(*torch.autograd.grad(total, own, materialize_grads=True))
         return Density(

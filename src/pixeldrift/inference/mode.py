@@ -5,7 +5,7 @@ every person's mode errs in the same direction, and so the group's does too.
 """
 
 from dataclasses import dataclass
-from typing import final
+from typing import NamedTuple, final
 
 import numpy as np
 import torch
@@ -43,20 +43,28 @@ class Mode:
         return likelihood.log_lik_by_trial(own)
 
 
+class _Tether(NamedTuple):
+    """A normal prior on the group's vector, for the search alone.
+
+    The error that people's modes share can take a large group's A to 0, from where no sampler would find its way back.
+    So each further person also draws the positive parameters weakly towards their start.
+    """
+
+    start: Tensor
+    precision: Tensor
+
+
 def find_mode(prior: Prior, likelihood: Likelihood, point: Point) -> Mode:
     """Search from a start, in rounds. Each measures the curvature, and then climbs in the coordinates that it gives."""
-    pieces = [part for _, part in parts(likelihood, 1)]
-    # The shared error can take a large group's A to 0, from where no sampler would find its way back. So each
-    # further person also draws the positive parameters weakly towards their start.
-    tether = torch.zeros_like(prior.width)
-    tether[: len(prior.free)] = _TETHER * (prior.people - 1) * torch.isin(prior.free, prior.positive)
-    start, earlier = point.group, torch.inf
-    tolerance = 0.002 + 0.02 * (prior.people - 1)  # nats
+    pieces = list(parts(likelihood, 1))
+    tether = _Tether(point.group, torch.zeros_like(prior.width))
+    tether.precision[: len(prior.free)] = _TETHER * (prior.people - 1) * torch.isin(prior.free, prior.positive)
+    earlier, tolerance = torch.inf, 0.002 + 0.02 * (prior.people - 1)  # nats
     for number in range(_MOST_ROUNDS):
         coordinates = Coordinates.around(prior, likelihood, point, straight=prior.positive[:0])
         # Far from the mode the curvature misleads about the spread between people, so that waits for two rounds.
         moving = len(prior.free) if number < 2 else len(prior.width)
-        point, gain = _climb(coordinates, pieces, point, moving, tolerance, (start, tether))
+        point, gain = _climb(coordinates, pieces, point, moving, tolerance, tether)
         # In a group the curvature moves with the mode, so the gains level off and do not vanish.
         stalled = prior.people > 1 and number > 3 and gain > earlier / 2
         if moving == len(prior.width) and (gain < tolerance or stalled):
@@ -71,12 +79,12 @@ def _climb(
     point: Point,
     moving: int,
     tolerance: float,
-    tether: tuple[Tensor, Tensor],
+    tether: _Tether,
 ) -> tuple[Point, float]:
     """Some steps of L-BFGS on people and on the first `moving` of the group's entries. Also gives the nats gained."""
     start, factor = (
         coordinates.enter(point),
-        covariance_factor(coordinates.group_precision() + tether[1].diag())[:, :moving],
+        covariance_factor(coordinates.group_precision() + tether.precision.diag())[:, :moving],
     )
     seen: list[tuple[float, Point]] = []
 
@@ -85,10 +93,10 @@ def _climb(
         density = coordinates.density(
             pieces, Point(start.group + factor @ group, start.people + people.view_as(start.people))
         )
-        stretch = (density.point.group - tether[0])[0]
-        value = density.total - stretch.square() @ tether[1] / 2
+        stretch = (density.point.group - tether.start)[0]
+        value = density.total - stretch.square() @ tether.precision / 2
         gradient = torch.cat(
-            [(density.gradient.group[0] - stretch * tether[1]) @ factor, density.gradient.people.flatten()]
+            [(density.gradient.group[0] - stretch * tether.precision) @ factor, density.gradient.people.flatten()]
         )
         finite = bool((value + gradient.sum()).isfinite())  # if a step overshot, the line search comes back
         seen.append((float(value) if finite else -1e30, density.point))

@@ -4,23 +4,29 @@
 2. The group moves while people's coefficients stand still. It needs no likelihood, and suits what each person's
    trials fix well.
 3. The group and everyone move together. That suits what one person's trials leave open, such as the LBA's A.
+
+Before the third, people whose posterior has several modes jump between them: see `pixeldrift.inference.jumps`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import final
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pixeldrift.inference.coordinates import Coordinates, Density, Point, covariance_factor
 from pixeldrift.inference.hamiltonian import choose, propose
 from pixeldrift.inference.posterior import Likelihood
 
+MOST_STEPS = 32  # in a joint trajectory
+
 _ACCEPTED = 0.78  # the share of moves at which step sizes aim
 _PEOPLE_STEPS, _GROUP_STEPS = 4, 4
+_STEPS_A_JUMP = 5  # of the joint move
 
 
 @final
@@ -61,7 +67,7 @@ class Moves:
         """How many gradients of the likelihood a sweep takes."""
         return self.steps + _PEOPLE_STEPS * bool(len(self.coordinates.prior.varying))
 
-    def sweep(self, density: Density, adaptation: float) -> Density:
+    def sweep(self, density: Density, adaptation: float, jump: Callable[[Point], Point] | None) -> Density:
         """The next state of each chain. Step sizes change in proportion to `adaptation`."""
 
         def adapted(size: Tensor, chance: Tensor) -> Tensor:
@@ -71,9 +77,13 @@ class Moves:
         if len(self.coordinates.prior.varying):
             point, fit, chance = self._move_people(density)
             tuning.people = adapted(tuning.people, chance)
-            point, chance = self._move_group(self.coordinates.leave(point))
+            point = self.coordinates.leave(point)
+            # Where people's modes depend on the group, only these two mix them. So they get a share of the time.
+            for _ in range(math.ceil(self.steps / _STEPS_A_JUMP) if jump else 1):
+                point, chance = self._move_group(point)
+                point = jump(point) if jump else point
             tuning.group = adapted(tuning.group, chance)
-            density = self.coordinates.density(self.pieces, self.coordinates.enter(point), fit=fit)
+            density = self.coordinates.density(self.pieces, self.coordinates.enter(point), fit=None if jump else fit)
         density, chance = self._move_all(density)
         tuning.joint = adapted(tuning.joint, chance)
         return density
@@ -110,6 +120,12 @@ class Moves:
         prior, factor = self.coordinates.prior, self._factor_given_people
         people = prior.coefficients(*point)[..., prior.varying]
 
+        # The group's mean is known as closely as people are alike, which differs much from one state to the next.
+        usual = prior.covariance_root(self.coordinates.group[None]).norm(dim=2)
+        scale = torch.ones_like(prior.fixed_effects(point.group))
+        scale[:, prior.varying] = (people.std(1) / usual).clamp_max(2)
+        scale = pad(scale[:, prior.free], (0, sum(prior.sizes[1:])), value=1)
+
         def at(group: Tensor) -> Point:
             return Point(group, people - prior.fixed_effects(group)[:, None, prior.varying])
 
@@ -117,12 +133,12 @@ class Moves:
             with torch.enable_grad():
                 own, effects = at(group.detach().requires_grad_())
                 value = prior.log_prior(own) + prior.log_prior_of_people(effects, prior.covariance_root(own)).sum(1)
-                return value.detach(), [torch.autograd.grad(value.sum(), own)[0] @ factor]
+                return value.detach(), [torch.autograd.grad(value.sum(), own)[0] * scale @ factor]
 
         end, accepted, chance = propose(
             point.group,
             inspect,
-            lambda own, shifts: own + shifts[0] @ factor.T,
+            lambda own, shifts: own + shifts[0] @ factor.T * scale,
             self.tuning.group,
             _GROUP_STEPS,
             self.generator,

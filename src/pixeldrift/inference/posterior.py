@@ -31,6 +31,8 @@ class Prior(Protocol):
 
     def log_prior(self, group: Tensor) -> Tensor: ...
 
+    def strain(self, coefficients: Tensor) -> Tensor: ...
+
     def log_prior_of_people(self, effects: Tensor, root: Tensor) -> Tensor: ...
 
 
@@ -48,19 +50,34 @@ class Likelihood(Protocol):
 
     def subset(self, rows: Tensor, weight: Tensor) -> Self: ...
 
+    def copies(self, people: Tensor) -> Self: ...
+
     def log_lik(self, coefficients: Tensor) -> Tensor: ...
 
     def log_lik_by_trial(self, coefficients: Tensor) -> Tensor: ...
 
 
-def parts(likelihood: Likelihood, draws: int) -> Iterator[tuple[Tensor, Likelihood]]:
-    """The trials person by person, in parts to evaluate at so many draws at once, each with its rows."""
-    for rows in likelihood.person.argsort(stable=True).split(max(1, int(_CHUNK / draws / likelihood.cost))):
-        yield rows, likelihood.subset(rows, likelihood.weight[rows])
+def _at_once(likelihood: Likelihood, others: int) -> int:
+    """How many trials to evaluate at once with so many draws, or how many draws with so many trials."""
+    return max(1, int(_CHUNK / others / likelihood.cost))
+
+
+def parts(likelihood: Likelihood, draws: int) -> Iterator[Likelihood]:
+    """The trials person by person, in parts to evaluate at so many draws at once."""
+    for rows in likelihood.person.argsort(stable=True).split(_at_once(likelihood, draws)):
+        yield likelihood.subset(rows, likelihood.weight[rows])
+
+
+def log_lik_by_person(likelihood: Likelihood, coefficients: Tensor) -> Tensor:
+    """Each person's log-likelihood (draws, people)."""
+    total = coefficients.new_zeros(coefficients.shape[:2])
+    for part in parts(likelihood, len(coefficients)):
+        total.index_add_(1, part.person, part.log_lik(coefficients) * part.weight)
+    return total
 
 
 def by_person(pieces: list[Likelihood], coefficients: Tensor) -> tuple[Tensor, Tensor]:
-    """Each person's log-likelihood (draws, people), and its gradient by their coefficients."""
+    """The same from `parts`, and its gradient by their coefficients."""
     own, total = coefficients.detach().requires_grad_(), coefficients.new_zeros(coefficients.shape[:2])
     slope = torch.zeros_like(own)
     for piece in pieces:
@@ -78,9 +95,4 @@ def pointwise(likelihood: Likelihood, coefficients: Tensor) -> Iterator[tuple[Te
     batch = (counts.cumsum(0) - counts) // 5000
     for rows in order.split(batch[likelihood.person[order]].unique(return_counts=True)[1].tolist()):
         part = likelihood.subset(rows, likelihood.weight[rows])
-        yield (
-            rows,
-            torch.cat(
-                [part.log_lik(own) for own in coefficients.split(max(1, int(_CHUNK / len(rows) / likelihood.cost)))]
-            ),
-        )
+        yield rows, torch.cat([part.log_lik(own) for own in coefficients.split(_at_once(likelihood, len(rows)))])

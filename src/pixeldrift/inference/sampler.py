@@ -1,7 +1,6 @@
 """Draws from the posterior: warms up, samples until its checks pass or its patience ends, and says which it was."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import final
 
@@ -13,6 +12,7 @@ from pixeldrift.inference.chains import Chains
 from pixeldrift.inference.checkpoint import Checkpoint
 from pixeldrift.inference.coordinates import Point
 from pixeldrift.inference.diagnostics import effective_draws, leave_one_out, r_hat
+from pixeldrift.inference.moves import MOST_STEPS
 from pixeldrift.inference.posterior import Likelihood, Prior, pointwise
 from pixeldrift.progress import Progress
 
@@ -21,6 +21,7 @@ MOST_ERROR = 1.0
 
 _FIRST_CHECK, _LAST_CHECK = 60, 200  # draws on which the coreset is checked
 _MOST_REPAIRS = 3  # of the coreset. The last gives the people whom it misses all their trials
+_MOST_RETUNINGS, _APART = 3, 0.1  # the moves are tuned again if R-hat is so far above what would be accepted
 _STRETCH = 20  # sweeps, after which the chains can be saved
 
 
@@ -33,7 +34,7 @@ class Effort:
         warm_up: The sweeps in each round of warm-up. Between rounds the coordinates and the coreset are made anew.
         aim, r_hat: Sampling ends with this many effective draws, and an R-hat below this.
         usual, least, loose_r_hat: After `usual` gradients of the likelihood, these two are enough.
-        most: It gives up once it cannot reach those within this many gradients.
+        most: It gives up once it cannot reach those within this many.
         exact: Whether to sample on every trial, and not on a coreset.
         kept: The most draws to keep.
     """
@@ -50,8 +51,8 @@ class Effort:
 
 
 EFFORTS = {
-    "auto": Effort((8, 8, 10, 12), 400, 1.05, 1200, 100, 1.1, 6000, exact=False, kept=2000),
-    "mcmc": Effort((20, 30, 60, 60), 1000, 1.01, 40_000, 400, 1.01, 100_000, exact=True, kept=4000),
+    "auto": Effort((8, 8, 10, 12), 400, 1.05, 1200, 100, 1.1, 50_000, exact=False, kept=2000),
+    "mcmc": Effort((20, 30, 60, 60), 1000, 1.01, 40_000, 400, 1.01, 200_000, exact=True, kept=4000),
 }
 
 
@@ -88,12 +89,14 @@ class Sample:
 @final
 @dataclass
 class _Count:
-    """How far a run has come. `stage` counts the rounds of warm-up, and then the stretches of sampling."""
+    """How far a run has come. `stage` counts every round of warm-up and every stretch of sampling."""
 
     stage: int = 0
-    gradients: int = 0
+    round: int = 0  # the next one of warm-up
+    gradients: int = 0  # of the likelihood, for the draws so far
     wanted: int = 0  # sweeps until the draws are next judged
     repairs: int = 0
+    retunings: int = 0
 
 
 def sample(
@@ -106,102 +109,109 @@ def sample(
     progress: Progress,
 ) -> Sample:
     """Sample from near `start`, which is the mode of all or most of the trials."""
-    run = _Run(prior, likelihood, start, effort, seed, checkpoint, progress)
-    run.warm_up()
+    if saved := checkpoint.load():
+        progress.say("Resuming the sampler.")
+        count, chains = _Count(**saved.notes), Chains.restore(prior, likelihood, saved.tensors)
+    else:
+        count, most = _Count(), 4 if effort.exact else 16 if prior.people == 1 else 12
+        chains = Chains.near(prior, likelihood, start, most, _generator(seed, 0))
+    run = _Run(chains, count, effort, seed, checkpoint, progress)
     while True:
+        run.warm_up()
         run.draw()
-        if found := run.finish():
+        if found := run.review():
             return found
 
 
+def _generator(seed: int, stage: int) -> torch.Generator:
+    return torch.Generator().manual_seed(int(np.random.default_rng([seed, stage]).integers(2**62)))
+
+
 @final
+@dataclass(frozen=True)
 class _Run:
     """Each stage has a seed of its own, so a resumed run draws what an unbroken one would."""
 
-    def __init__(
-        self,
-        prior: Prior,
-        likelihood: Likelihood,
-        start: Point,
-        effort: Effort,
-        seed: int,
-        checkpoint: Checkpoint,
-        progress: Progress,
-    ) -> None:
-        self._prior, self._likelihood, self._effort, self._seed = prior, likelihood, effort, seed
-        self._checkpoint, self._progress = checkpoint, progress
-        self._tolerance = min(0.1, 0.3 / prior.people**0.5)  # nats a person, whose errors add up as independent ones do
-        if saved := checkpoint.load():
-            progress.say("Resuming the sampler.")
-            self._count, self._chains = _Count(**saved.notes), Chains.restore(prior, likelihood, saved.tensors)
-        else:
-            self._count, most = _Count(), 4 if effort.exact else 16 if prior.people == 1 else 12
-            self._chains = Chains.near(prior, likelihood, start, most, self._next_stage())
+    chains: Chains
+    count: _Count
+    effort: Effort
+    seed: int
+    checkpoint: Checkpoint
+    progress: Progress
+
+    @property
+    def _tolerance(self) -> float:
+        """Of the coreset, in nats a person, whose errors add up as independent ones do."""
+        return min(0.1, 0.3 / math.sqrt(self.chains.prior.people))
 
     def _next_stage(self) -> torch.Generator:
-        self._count.stage += 1
-        return torch.Generator().manual_seed(
-            int(np.random.default_rng([self._seed, self._count.stage]).integers(2**62))
-        )
+        self.count.stage += 1
+        return _generator(self.seed, self.count.stage)
 
     def _save(self) -> None:
-        if self._checkpoint.due():
-            self._checkpoint.save(asdict(self._count), **self._chains.tensors())
+        if self.checkpoint.due():
+            self.checkpoint.save(asdict(self.count), **self.chains.tensors())
 
     def warm_up(self) -> None:
-        effort, chains, rounds, done = self._effort, self._chains, self._effort.warm_up, self._count.stage - 1
-        with self._progress.task("Warming up the sampler", sum(rounds), sum(rounds[:done])) as advance:
-            for number, sweeps in list(enumerate(rounds, 1))[done:]:
-                generator, last = self._next_stage(), number == len(rounds)
-                seen, gradients = chains.run(sweeps, True, 12 if number < len(rounds) - 1 else 32, generator, advance)
+        """Take the rounds that are left, if any."""
+        effort, chains, count = self.effort, self.chains, self.count
+        if not (rounds := effort.warm_up[count.round :]):
+            return
+        with self.progress.task("Warming up the sampler", sum(rounds)) as advance:
+            for sweeps in rounds:
+                generator, count.round = self._next_stage(), count.round + 1
+                left = len(effort.warm_up) - count.round
+                seen, gradients = chains.run(
+                    sweeps, 12 if left > 1 else MOST_STEPS, generator, advance, adapt=True, explore=count.round == 1
+                )
                 # The last round only finds the step sizes.
-                draws = chains.coordinates.leave(seen.point) if last else chains.rescale(seen, anchor=True)
-                if effort.exact and number > 1:
-                    chains.weights = self._likelihood.weight
-                elif last or number == 1:
-                    chains.choose_trials(draws, 0.4, self._tolerance if last else None, generator)
-                self._count.wanted = min(effort.aim // len(chains), effort.usual // gradients)
+                draws = chains.rescale(seen, anchor=True) if left else chains.coordinates.leave(seen.point)
+                if left == 2:
+                    chains.find_modes()
+                if effort.exact and count.round > 1:
+                    chains.weights = chains.likelihood.weight
+                elif not left or count.round == 1:
+                    chains.choose_trials(draws, 0.4, None if left else self._tolerance, generator)
+                elif left == 2 and chains.modes:
+                    chains.choose_trials(draws, 0.4, None, generator, chains.modes.people)
+                count.wanted = min(effort.aim // len(chains), effort.usual // gradients)
                 self._save()
 
     def draw(self) -> None:
-        """Sample until the draws are enough, or cannot become so."""
-        count, so_far = self._count, ""
-        while count.wanted:
-            with self._progress.task(f"Sampling{so_far}", count.wanted) as advance:
-                while count.wanted and self._stretch(advance):
-                    self._save()
-            if not count.wanted:
-                effective, disagreement = self._judge()
-                count.wanted, so_far = (
-                    self._further(effective, disagreement),
-                    f", after {effective:.0f} effective draws",
-                )
+        """Take the sweeps that are wanted, in stretches."""
+        count, chains = self.count, self.chains
+        so_far = f", after {self._judge()[0]:.0f} effective draws" if chains.sweeps > 3 else ""
+        with self.progress.task(f"Sampling{so_far}", count.wanted) as advance:
+            while count.wanted:
+                sweeps, first = min(count.wanted, _STRETCH), not chains.sweeps
+                seen, gradients = chains.run(sweeps, MOST_STEPS, self._next_stage(), advance)
+                chains.keep(seen)
+                if first and not count.retunings and 2 * sweeps >= _STRETCH:  # these draws say more than warm-up did
+                    chains.rescale(seen, anchor=False)
+                count.gradients, count.wanted = count.gradients + sweeps * gradients, count.wanted - sweeps
                 self._save()
 
-    def _stretch(self, advance: Callable[[int], None]) -> bool:
-        """Take some of the wanted sweeps. Says whether more follow from where these ended."""
-        count, chains, generator = self._count, self._chains, self._next_stage()
-        sweeps, first = min(count.wanted, _STRETCH), not chains.sweeps
-        seen, gradients = chains.run(sweeps, False, 32, generator, advance)
-        chains.keep(seen)
-        if first and 2 * sweeps >= _STRETCH:  # these draws say more than warm-up did, and a repair is still cheap
-            chains.rescale(seen, anchor=False)
-            if not self._effort.exact and count.repairs < _MOST_REPAIRS - 1:
-                errors = self._compare(chains.thinned(_FIRST_CHECK))[0]
-                if errors.sum(1).std() > 0.7 * MOST_ERROR:
-                    self._repair(errors, generator)
-                    return False
-        count.gradients, count.wanted = count.gradients + sweeps * gradients, count.wanted - sweeps
-        return count.wanted > 0
-
-    def finish(self) -> Sample | None:
-        """The result, or None if the coreset had to be repaired, so that sampling starts again."""
-        effort, chains, (effective, disagreement) = self._effort, self._chains, self._judge()
-        errors, left_out, pareto_k = self._compare(chains.thinned(_LAST_CHECK), score=True)
-        mixed, error = effective >= effort.least and disagreement <= effort.loose_r_hat, float(errors.sum(1).std())
-        if error > MOST_ERROR and mixed and self._count.repairs < _MOST_REPAIRS:
-            self._count.wanted = chains.sweeps
-            self._repair(errors, self._next_stage())
+    def review(self) -> Sample | None:
+        """The result, or else None, after planning more sweeps, a repair of the coreset or a new warm-up."""
+        effort, chains, count, (effective, disagreement) = self.effort, self.chains, self.count, self._judge()
+        count.wanted = self._further(effective, disagreement)
+        if count.wanted and disagreement > effort.loose_r_hat + _APART and count.retunings < _MOST_RETUNINGS:
+            chains.retune(self._next_stage())
+            count.retunings += 1
+            if count.retunings == 1:  # the chains were most likely still on their way, so these draws were warm-up
+                count.round, count.repairs, count.gradients = len(effort.warm_up) - 1, 0, 0
+                chains.forget()
+                return None
+        if count.wanted and effort.exact:
+            return None
+        errors, left_out, pareto_k = self._compare(_FIRST_CHECK if count.wanted else _LAST_CHECK, not count.wanted)
+        error, mixed = float(errors.sum(1).std()), effective >= effort.least and disagreement <= effort.loose_r_hat
+        # While sampling goes on, a near miss is repaired too, since that is cheaper now than later.
+        if count.repairs < _MOST_REPAIRS and (
+            error > 0.8 * MOST_ERROR if count.wanted else mixed and error > MOST_ERROR
+        ):
+            self._repair(errors)
+        if count.wanted:
             return None
         used = int(chains.weights.count_nonzero())
         diagnostics = Diagnostics(len(chains), chains.sweeps, used, effective, disagreement, error, mixed)
@@ -209,12 +219,12 @@ class _Run:
 
     def _judge(self) -> tuple[float, float]:
         """The fewest effective draws and the largest R-hat. Correlations are left out: most follow their prior."""
-        watched = self._chains.draws.group[..., : sum(self._prior.sizes[:2])].permute(2, 0, 1).numpy()
+        watched = self.chains.draws.group[..., : sum(self.chains.prior.sizes[:2])].permute(2, 0, 1).numpy()
         return float(effective_draws(watched).min()), float(np.nan_to_num(r_hat(watched), nan=np.inf).max())
 
     def _further(self, effective: float, disagreement: float) -> int:
         """How many more sweeps to take, with so many effective draws and that R-hat."""
-        effort, spent = self._effort, self._count.gradients
+        effort, spent = self.effort, self.count.gradients
 
         def needed(draws: int, limit: float) -> float:
             """The factor on the work so far. R-hat's excess over 1 falls in proportion to it."""
@@ -228,32 +238,33 @@ class _Run:
             if factor <= 1 or factor * spent > effort.most:
                 return 0
             factor *= 1.2
-        return math.ceil(self._chains.sweeps * (min(factor, 3) - 1))
+        return math.ceil(self.chains.sweeps * (min(factor, 2) - 1))
 
-    def _compare(self, draws: Point, score: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    def _compare(self, draws: int, score: bool) -> tuple[Tensor, Tensor, Tensor]:
         """The coreset's error (draws, people) against all trials, and with `score` their leave-one-out scores and k."""
-        likelihood, coefficients = self._likelihood, self._prior.coefficients(*draws)
+        likelihood, coefficients = self.chains.likelihood, self.chains.prior.coefficients(*self.chains.thinned(draws))
         errors, (left_out, pareto_k) = (
             coefficients.new_zeros(coefficients.shape[:2]),
             coefficients.new_zeros(2, len(likelihood.weight)),
         )
         for rows, log_lik in pointwise(likelihood, coefficients):
-            errors.index_add_(1, likelihood.person[rows], log_lik * (self._chains.weights - likelihood.weight)[rows])
+            errors.index_add_(1, likelihood.person[rows], log_lik * (self.chains.weights - likelihood.weight)[rows])
             if score:
                 left_out[rows], pareto_k[rows] = map(torch.tensor, leave_one_out(log_lik.numpy()))
         return errors, left_out, pareto_k
 
-    def _repair(self, errors: Tensor, generator: torch.Generator) -> None:
+    def _repair(self, errors: Tensor) -> None:
         """Choose more trials for the people who account for most of the coreset's error, and drop the draws so far."""
-        count, chains, (sizes, order) = self._count, self._chains, errors.var(0).sort()
+        count, chains, (sizes, order) = self.count, self.chains, errors.var(0).sort()
         missed, count.repairs, count.gradients = order[sizes.cumsum(0) > (MOST_ERROR / 3) ** 2], count.repairs + 1, 0
-        self._progress.say("Some people's chosen trials did not stand for the rest. Sampling again with more.")
+        self.progress.say("Some people's chosen trials did not stand for the rest. Sampling again with more.")
+        count.wanted = min(chains.sweeps, self.effort.aim // len(chains))
         if count.repairs < _MOST_REPAIRS:
             chains.choose_trials(
-                chains.thinned(self._effort.kept), 0.4, self._tolerance / 3**count.repairs, generator, missed
+                chains.thinned(self.effort.kept), 0.4, self._tolerance / 3**count.repairs, self._next_stage(), missed
             )
         else:
             chains.weights = torch.where(
-                torch.isin(self._likelihood.person, missed), self._likelihood.weight, chains.weights
+                torch.isin(self.chains.likelihood.person, missed), self.chains.likelihood.weight, chains.weights
             )
         chains.forget()

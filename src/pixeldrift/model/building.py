@@ -131,6 +131,8 @@ class _Builder:
         if self._paper and isinstance(model, LBA):
             self._priors = dict.fromkeys(self._priors, "halfnormal(1)")
         self._to_fix = {self._standard(name): value for name, value in settings.fix.items()}
+        if "bias" in model.aliases and settings.fix.get("bias") == 0:  # no bias is a start halfway between the bounds
+            self._to_fix[model.aliases["bias"]] = 0.5
         self.formulas: dict[str, str] = {}
         self.fixed: dict[str, float] = {}
 

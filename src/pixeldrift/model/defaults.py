@@ -22,6 +22,12 @@ RATE = Default("logitnormal(-5, 1.5)", 2.0, 1.0)  # 90% of it is from 0.06% to 7
 GAIN = Default("", 0.7, 0.25)
 START = Default("normal(0, 0.7)", 0.7, 0.2)
 
+CLOSEST, CLOSEST_SD = 0.2, 0.3
+"""In a group, a person's b - A is unlikely to be under this share of A: its log's shortfall has this half-normal SD.
+
+Near 0, their RT density would rise like a wall at t0, and each fast response would give a mode of its own.
+"""
+
 # The weights on an encoder's outputs.
 READOUT = Default("normal(1, 1)", 0.0, 0.25)
 DIFFERENCE = Default("normal(0, 0.3)", 0.0, 0.7)  # on an output along which people differ

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import final
 
 from pixeldrift.errors import counted, listing
+from pixeldrift.model.defaults import CLOSEST
 from pixeldrift.model.hierarchy import LKJ
 from pixeldrift.model.priors import link_of
 from pixeldrift.model.spec import IMAGE, Coefficient, Spec
@@ -46,6 +47,8 @@ class Model:
         lines += ["", "Priors", *(f"  {name:{width}} ~ {text}" for name, text in priors.items())]
         if sum(bool(own.between) for own in spec.coefficients) > 1:
             lines.append(f"  {'correlations':{width}} ~ LKJ({LKJ:g})")
+        if len(spec.windows) > 1 and spec.model.floor("b") and "b" not in spec.fixed:
+            lines.append(f"  Each person's b - A is unlikely to be under {CLOSEST:g} A.")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
         if spec.offered:
             lines.append("Each trial is decided among the responses that it offers.")

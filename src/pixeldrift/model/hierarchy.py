@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pixeldrift.decision.observed import OMITTED
+from pixeldrift.model.defaults import CLOSEST, CLOSEST_SD
 from pixeldrift.model.draws import Draws
 from pixeldrift.model.priors import Prior, Priors, link_of
 from pixeldrift.model.spec import Spec
@@ -79,6 +80,7 @@ class Hierarchy(nn.Module):
             spec.model.floor(own.predictor) if own.natural else None for own in (coefficients[place] for place in free)
         )
         self._floors = {number: first[name] for number, name in enumerate(floors) if name}
+        self._gaps = [(free[number], floor) for number, floor in self._floors.items() if self.people > 1]
 
         correlated = min(len(varying), MOST_CORRELATED)
         row, column = torch.tril_indices(correlated, correlated, -1)
@@ -144,6 +146,14 @@ class Hierarchy(nn.Module):
         standard = torch.linalg.solve_triangular(root, effects.mT, upper=False)
         density: Tensor = -standard.square().sum(1) / 2 - root.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
         return density
+
+    def strain(self, coefficients: Tensor) -> Tensor:
+        """(..., people): by how many SDs each person's b is too close to their A. It adds -strain² / 2 to the prior."""
+        strain = 0 * coefficients[..., 0]
+        for place, floor in self._gaps:
+            shortfall = coefficients[..., floor] - coefficients[..., place] + math.log(CLOSEST)
+            strain = torch.maximum(strain, shortfall / CLOSEST_SD)
+        return strain
 
     def draws(self, group: Tensor, effects: Tensor) -> Draws:
         return Draws(self.fixed_effects(group), effects, self.covariance_root(group), self.varying)

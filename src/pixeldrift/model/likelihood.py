@@ -73,6 +73,18 @@ class Likelihood:
         conditions = self.entries[:, kept], self.owner[kept], self.low[kept], self.high[kept], self.offered[kept]
         return Likelihood(self.regression, *conditions, condition, self.rt[rows], self.response[rows], weight)
 
+    def copies(self, people: Tensor) -> "Likelihood":
+        """The trials of some people, who are numbered in this order. Each may come more than once."""
+        own = self.person.argsort(stable=True).split(self.person.bincount().tolist())
+        rows = torch.cat([people[:0], *(own[person] for person in people.tolist())])
+        copy, count = torch.repeat_interleave(self.person.bincount()[people]), len(self.owner)
+        pairs, condition = (copy * count + self.condition[rows]).unique(return_inverse=True)
+        kept = pairs % count
+        conditions = self.entries[:, kept], pairs // count, self.low[kept], self.high[kept], self.offered[kept]
+        return Likelihood(
+            self.regression, *conditions, condition, self.rt[rows], self.response[rows], self.weight[rows]
+        )
+
     def log_lik(self, coefficients: Tensor) -> Tensor:
         """(draws, trials), from each person's coefficients (draws, people, coefficients)."""
         own = coefficients.permute(2, 0, 1)

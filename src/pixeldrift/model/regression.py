@@ -83,25 +83,32 @@ class Regression(nn.Module):
         terms = coefficients.index_select(0, self.coefficient) * entries[:, None]
         return (self._sums @ terms.flatten(1)).view(-1, *terms.shape[1:])
 
-    def parameters_of(self, predictors: Tensor, offered: Tensor | None) -> Parameters:
-        """Everything on its natural scale, as (..., 1 or K): the decision model's, the rates, `evidence` and more.
-
-        `offered` (trials, K) is as in `TrialTensors`. It is passed over unless the model limits the responses.
-        """
+    def split(self, predictors: Tensor, offered: Tensor | None) -> dict[str, Tensor]:
+        """Each kind of predictor (..., 1 or K), as the decision model takes it. A bias becomes a head start."""
         model, fixed = self.spec.model, self.spec.fixed
         sizes = [place.stop - place.start for place in self.places.values()]
         own = {name: part.movedim(0, -1) for name, part in zip(self.places, predictors.split(sizes), strict=True)}
         for name in fixed:
             if floor := model.floor(name):  # the predictor is that of the parameter itself, and not of the difference
                 own[name] = (own[name].exp() - own[floor].exp()).clamp_min(1e-3).log()
+        if "bias" in own:
+            own["bias"] = centred(model.lead(centred(own["bias"], offered), own), offered)
+        return own
+
+    def parameters_of(self, predictors: Tensor, offered: Tensor | None) -> Parameters:
+        """Everything on its natural scale, as (..., 1 or K): the decision model's, the rates, `evidence` and more.
+
+        `offered` (trials, K) is as in `TrialTensors`. It is passed over unless the model limits the responses.
+        """
+        model, offered = self.spec.model, offered if self.spec.offered else None
+        own = self.split(predictors, offered)
         found = {name: own[name].sigmoid() for name in RATES if name in own}
         found["evidence"] = own["drift"] * own["gain"].exp() if "gain" in own else own["drift"]
-        offered = offered.expand_as(own["drift"]) if self.spec.offered and offered is not None else None
+        offered = None if offered is None else offered.expand_as(own["drift"])
         found |= {} if offered is None else {OFFERED: offered}
         starts = [own.get(name) for name in model.starts]
         if "bias" in own:
-            bias = centred(own["bias"], offered)
-            starts[0] = bias if starts[0] is None else starts[0] + bias
+            starts[0] = own["bias"] if starts[0] is None else starts[0] + own["bias"]
         start = None
         if starts[0] is not None:
             parts = [torch.zeros_like(starts[0]) if part is None else part for part in starts]

@@ -57,7 +57,7 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
     by_response: dict[str, list[tuple[str, Any]]] = {
         "drift": [("drift", role) for role in roles],
         "start": [(start, role) for start in model.starts for role in roles],
-        "bias": [("bias", place) for place in range(len(labels))],
+        "bias": [("start", place) for place in range(len(labels))],  # it acted as today's starts do
     }
     levels: dict[str, list[str]] = {}
     for term in [*[intercept] * old["intercept"], *old["terms"]]:
@@ -69,6 +69,9 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
                 known += [level] * (level not in known)
                 product.append((f"C({column})", known.index(level)))
             less = [(term["centre"] + offset * term["scale"], ())]
+            if name == "bias":  # less its mean over the responses
+                places = len(coefficients) + torch.arange(len(labels))
+                people = people.index_copy(1, places, people[:, places] - people[:, places].mean(1, keepdim=True))
             coefficients += [
                 Coefficient(name, "", predictor, role, product, less, term["scale"])
                 for predictor, role in by_response.get(name, [(name, None)])
@@ -78,6 +81,7 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
     terms = [
         [term["parameter"], *(f"C({column})" for column in term["categories"]), *term["slopes"]]
         for term in old["terms"]
+        if model.aliases.get(term["parameter"], term["parameter"]) != "bias"
     ]
     windows, canvas = (
         {person: tuple(window) for person, window in old["windows"].items()},

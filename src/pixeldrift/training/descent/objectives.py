@@ -109,6 +109,7 @@ class Behaviour(Objective):
         if len(hierarchy.varying):
             places, own = hierarchy.varying, steps(factors.index_select(0, trials.person))
             people = hierarchy.log_prior_of_people(effects + for_prior, hierarchy.covariance_root(group))
+            people = people - hierarchy.strain(hierarchy.coefficients(group, effects)).square() / 2
             prior = hierarchy.log_prior(group).sum() + people.sum(1).mean()
         else:
             places, own = hierarchy.free, steps(factors[:1].expand(len(rows), -1, -1))
