@@ -56,9 +56,7 @@ if __name__ == "__main__":
             for seed in range(options.first, options.first + options.players):
                 started = time.perf_counter()
                 run, gap, _ = fit_player(task, math.ceil(training / 0.65), seed)
-                method = (
-                    run.record["training"]["route"] + ", given labels" * run.record["model"]["readout"]["labels_given"]
-                )
+                method = f"{run.record['training']['route']} {run.record['model']['encoder']}"
                 print(
                     f"{task}, {training} training trials, seed {seed}: gap {gap:.3f}, {method}, {run.verdict.status}, "
                     f"fit {run.record['training']['seconds']:.0f} s, in all {time.perf_counter() - started:.0f} s",

@@ -15,6 +15,7 @@ from pixeldrift.errors import InputError, listing
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model import defaults
 from pixeldrift.model.coding import Coding
+from pixeldrift.model.columns import CALIBRATING
 from pixeldrift.model.defaults import RATES, Default
 from pixeldrift.model.design import Column, Design
 from pixeldrift.model.formulas import INTERCEPT, Formula, FormulaReader
@@ -155,7 +156,7 @@ class _Builder:
         for channel, predictor in enumerate(["drift", *self._model.starts][: readout.channels]):
             for output, (term, default) in enumerate(_readout_weights(readout, encoder, starts=channel > 0)):
                 own = Coefficient(predictor, term, predictor, IMAGE, output=channel * readout.outputs + output)
-                between = defaults.between_people(default.between) * self._group
+                between = defaults.between_people(default.between) if self._group and default.between else ""
                 yield (
                     replace(own, value=1.0)
                     if self._bare and not readout.frozen
@@ -301,10 +302,11 @@ def _readout_weights(readout: Readout, encoder: str, starts: bool) -> list[tuple
             (f"motion[{place + 1}]", defaults.START if starts else defaults.COMPONENT)
             for place in range(readout.outputs)
         ]
-    return [
-        ("image", defaults.READOUT),
-        *((f"image[{place + 1}]", defaults.DIFFERENCE) for place in range(1, readout.outputs)),
-    ]
+    added = (
+        list(zip((f"image[{name}]" for name in CALIBRATING), defaults.CALIBRATION, strict=True)) * readout.calibrated
+    )
+    differences = [(f"image[{place + 1}]", defaults.DIFFERENCE) for place in range(1, readout.outputs - len(added))]
+    return [("image", defaults.READOUT), *differences, *added]
 
 
 def _written(fixed: Sequence[Sequence[str]], random: Sequence[Sequence[str]], items: Sequence[str], held: bool) -> str:

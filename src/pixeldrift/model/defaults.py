@@ -31,6 +31,7 @@ Near 0, their RT density would rise like a wall at t0, and each fast response wo
 # The weights on an encoder's outputs.
 READOUT = Default("normal(1, 1)", 0.0, 0.25)
 DIFFERENCE = Default("normal(0, 0.3)", 0.0, 0.7)  # on an output along which people differ
+CALIBRATION = Default("normal(0, 4)", 0.0, 0.0), Default("normal(0, 1)", 0.0, 0.0)  # which everyone shares
 COMPONENT = Default("normal(0, 3)", 0.0, 0.5)  # of the MST population; the largest has an SD of 1
 _FEATURES = Default("normal(1, 0.5)", 0.0, 0.3)  # on outputs that are already in the units of what they move
 _FROZEN = {
@@ -44,7 +45,7 @@ _FROZEN = {
 
 
 def of_a_frozen_column(name: str, starts: bool) -> Default:
-    """The weight on one of `pixeldrift.model.labels`, in a drift or in one of the `starts`."""
+    """The weight on one of `pixeldrift.model.columns`, in a drift or in one of the `starts`."""
     if name not in _FROZEN:
         return _FEATURES
     return START if starts and name != "lean" else _FROZEN[name]

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from pixeldrift.decision.base import OFFERED, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
+from pixeldrift.model.columns import leading
 from pixeldrift.model.defaults import RATES
-from pixeldrift.model.labels import leading
 from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Spec
 from pixeldrift.model.tensors import TrialTensors
 

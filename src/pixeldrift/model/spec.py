@@ -76,11 +76,12 @@ class Readout:
     Attributes:
         outputs: How many for each response's drift, and for each of its starts.
         channels: 1 if the image sets only the drifts, and else 1 more for each kind of start.
-        frozen: Whether the columns are those of `pixeldrift.model.labels`.
+        frozen: Whether the columns are those of `pixeldrift.model.columns`.
         labels: For those, which labels are named: "target", and perhaps "distractor".
         labels_given: Whether these are read from the table, and not from the image.
         columns: Which of those columns there are.
         grids: Whether the features that they come from include maps on grids.
+        calibrated: For an encoder that was trained on behaviour, whether the last outputs are those of `CALIBRATING`.
         leads: Whether `MATCH` is the response that the image favours, and not the table's target.
     """
 
@@ -91,6 +92,7 @@ class Readout:
     labels_given: bool = False
     columns: Sequence[str] = ()
     grids: bool = False
+    calibrated: bool = False
     leads: bool = False
 
 

@@ -12,6 +12,8 @@ from torch import nn
 
 from pixeldrift.inference.checkpoint import Checkpoint
 from pixeldrift.inference.coordinates import Point
+from pixeldrift.model.building import build_spec
+from pixeldrift.model.columns import CALIBRATING, columns_of
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.settings import Settings, fingerprint
 from pixeldrift.model.spec import Spec
@@ -117,6 +119,17 @@ class Trainer:
                 evidence[fitted], score, trained[fitted], images, network.columns.outputs
             )
             weight = torch.ones_like(trials.rt).masked_fill_(trained, leakage.training_weight)
-            point = problem.mode(trials[fitted], corrected, weight[fitted], point).point
-        held_out, fitting = problem.predict(point, table, evidence), evidence.index_put((fitted,), corrected)
-        return Encoded(problem, point, held_out, fitting, weight, network, Training(leakage=leakage))
+            fitting = evidence.index_put((fitted,), corrected)
+            calibrated = Problem(self._calibrated())
+            network.columns = readout = calibrated.regression.spec.readout or network.columns
+            evidence, fitting = (columns_of(own, trials, readout) for own in (evidence, fitting))
+            point = calibrated.mode(
+                trials[fitted], fitting[fitted], weight[fitted], calibrated.extend(problem, point)
+            ).point
+        held_out = calibrated.predict(point, table, evidence)
+        return Encoded(calibrated, point, held_out, fitting, weight, network, Training(leakage=leakage))
+
+    def _calibrated(self) -> Spec:
+        assert self.spec.readout is not None
+        readout = replace(self.spec.readout, outputs=self.spec.readout.outputs + len(CALIBRATING), calibrated=True)
+        return build_spec(self.trials, self.settings, self.spec.canvas, readout)

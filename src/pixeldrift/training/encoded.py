@@ -36,6 +36,15 @@ class Problem:
         likelihood = Likelihood.of(self.regression, trials, evidence, weight)
         return find_mode(self.hierarchy, likelihood, start or Point(*self.hierarchy.start(trials)))
 
+    def extend(self, simpler: "Problem", point: Point) -> Point:
+        """A point of a model that lacks some of this one's fixed effects, with 0 for those."""
+        known, wanted = (
+            [own.name for own in problem.regression.spec.coefficients if own.free] for problem in (simpler, self)
+        )
+        fixed = point.group.new_zeros(1, len(wanted))
+        fixed[:, torch.tensor(np.isin(wanted, known))] = point.group[:, : len(known)]
+        return Point(torch.cat([fixed, point.group[:, len(known) :]], 1), point.people)
+
     def predict(self, point: Point, table: TrialTensors, evidence: Tensor | None) -> Prediction:
         """Every row of a table that describes a trial. `evidence` has a row for each of those."""
         rows = table.described()

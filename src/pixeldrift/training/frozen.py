@@ -17,7 +17,7 @@ from torch.nn import functional
 from pixeldrift.decision.base import centred
 from pixeldrift.decision.observed import OMITTED
 from pixeldrift.model.building import build_spec
-from pixeldrift.model.labels import CHOICE_COLUMNS, FITTED, LABEL_COLUMNS, NAMING, frozen_columns
+from pixeldrift.model.columns import CHOICE_COLUMNS, FITTED, LABEL_COLUMNS, NAMING, columns_of
 from pixeldrift.model.spec import Readout, Spec
 from pixeldrift.model.tensors import TrialTensors, tensors_of
 from pixeldrift.training.behaviour import Trainer
@@ -88,7 +88,7 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
     outputs[learned] = network.read_out(features).detach()[..., :-1].double()
     with network.placed(feed.device):
         outputs[others] = network.apply_to(feed, others, network, progress)[..., :-1].double() if len(others) else 0
-    evidence = frozen_columns(outputs[image[shown]], table[shown], network.columns)
+    evidence = columns_of(outputs[image[shown]], table[shown], network.columns)
     fitting = evidence.index_put((torch.tensor(np.searchsorted(shown, rows)),), readout.columns())
     with progress.task("Fitting without the test trials", None):
         mode = whole.mode(table[fitted], fitting[np.searchsorted(shown, fitted)]).point
@@ -120,7 +120,7 @@ class _Outputs:
 
     def columns(self) -> Tensor:
         """The columns so far, from the outputs that leave each trial out."""
-        return frozen_columns(self.left_out, self._trials, self._network.columns)
+        return columns_of(self.left_out, self._trials, self._network.columns)
 
     def _put(self, place: int, found: Ridge) -> None:
         self._weights[:, place], self._offsets[:, place] = found.weights.T, found.offset

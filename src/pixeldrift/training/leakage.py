@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 _LARGEST_LEVERAGE = 0.5  # for an image that is shown once; n trials share it
-_LEFT_OVER = 0.15  # the share of the leak that a first-order correction is assumed to miss
+_LEFT_OVER = 0.5  # the share of the leak that a first-order correction is assumed to miss
 
 
 @final

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pixeldrift.model.labels import CERTAIN
+from pixeldrift.model.columns import CERTAIN
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.progress import Progress
 from pixeldrift.training.logit import fit_logit

@@ -15,7 +15,7 @@ from pixeldrift.encoders.backbone import Backbone
 from pixeldrift.encoders.features import frozen_features
 from pixeldrift.encoders.inspect import count_features, layer_reader
 from pixeldrift.encoders.mst import MST, Mst
-from pixeldrift.model.labels import FITTED, NAMING, frozen_columns
+from pixeldrift.model.columns import CALIBRATING, FITTED, NAMING, columns_of
 from pixeldrift.model.settings import CUSTOM
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import TrialTensors
@@ -48,7 +48,10 @@ class Network(nn.Module):
                 BUILT_IN[self.kind](size) if self.kind in BUILT_IN else Backbone(self.kind, size, spec.architecture)
             )
         width = len(self.encoder.kinds) if isinstance(self.encoder, Mst) else count_features(self.encoder, size)
-        self.widths, outputs = [width], self.columns.channels * self.columns.outputs
+        self.widths, outputs = (
+            [width],
+            self.columns.channels * (self.columns.outputs - len(CALIBRATING) * self.columns.calibrated),
+        )
         if self.frozen:
             with torch.no_grad():
                 groups = frozen_features(self.encoder, torch.zeros(2, 3, size, size), self.columns.grids)
@@ -128,7 +131,7 @@ class Network(nn.Module):
         distinct, which = np.unique(trials.image.cpu().numpy(), return_inverse=True)
         outputs = self._over(feed, distinct, lambda batch: self(batch, reduced)[..., :-1], reduced, advance)
         outputs = outputs.to(trials.rt.device).double()[torch.from_numpy(which)]
-        return frozen_columns(outputs, trials, self.columns) if self.frozen else outputs
+        return columns_of(outputs, trials, self.columns)
 
     @torch.no_grad()
     def apply_to(

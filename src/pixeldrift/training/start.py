@@ -70,4 +70,4 @@ def adapt_input(network: Network, feed: Feed, training: TrialTensors) -> None:
 def for_naming(spec: Spec) -> Spec:
     """A model whose network is like this one's but has a plain readout, to train on labels."""
     assert spec.readout is not None
-    return replace(spec, readout=Readout(1, spec.readout.channels)) if spec.readout.frozen else spec
+    return replace(spec, readout=Readout(1, spec.readout.channels))

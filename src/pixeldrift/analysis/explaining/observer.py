@@ -9,8 +9,8 @@ from torch import Tensor
 from pixeldrift.decision.base import OFFERED, Parameters, centred
 from pixeldrift.decision.observed import Observed
 from pixeldrift.errors import InputError
+from pixeldrift.model.columns import columns_of
 from pixeldrift.model.draws import Draws
-from pixeldrift.model.labels import frozen_columns
 from pixeldrift.model.regression import Regression
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.training.network import Network
@@ -35,8 +35,7 @@ class Observer:
     def parameters(self, images: Tensor, trials: TrialTensors, shown: Tensor) -> Parameters:
         """Each trial's, if it showed the image at its place in `shown`."""
         columns = self.network.eval()(images.clone())[..., :-1].cpu().double()[shown]  # an encoder may write in place
-        if self.network.frozen:
-            columns = frozen_columns(columns, trials, self.network.columns)
+        columns = columns_of(columns, trials, self.network.columns)
         return trial_parameters(self.regression, self.people, trials, columns)
 
     def decisions(self, images: Tensor, trials: TrialTensors) -> Observed:

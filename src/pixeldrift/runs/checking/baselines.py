@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import final
 
 from pixeldrift.model.building import build_spec
-from pixeldrift.model.labels import FITTED, LABEL_COLUMNS, NAMING, frozen_columns
+from pixeldrift.model.columns import FITTED, LABEL_COLUMNS, NAMING, columns_of
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import Readout, Spec
@@ -46,7 +46,7 @@ def fit_labels(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
     labelled = build_spec(trials, settings, None, readout, spec.matched, strict=False)
     table = tensors_of(trials, labelled)
     shown = table[table.described()]
-    evidence = frozen_columns(
+    evidence = columns_of(
         shown.match.new_zeros(*shown.match.shape, NAMING + len(FITTED) * readout.channels), shown, readout
     )
     return Baseline(

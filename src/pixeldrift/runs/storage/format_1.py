@@ -13,9 +13,9 @@ from torch import Tensor
 
 from pixeldrift.decision import MODELS
 from pixeldrift.io.pictures import Canvas
+from pixeldrift.model.columns import CERTAIN, FITTED, LABEL_COLUMNS
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.draws import Draws
-from pixeldrift.model.labels import CERTAIN, FITTED, LABEL_COLUMNS
 from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Coefficient, Readout, Spec
 from pixeldrift.model.variables import Variable
 

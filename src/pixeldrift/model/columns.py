@@ -1,7 +1,7 @@
-"""The columns that a frozen encoder supplies.
+"""The columns that an encoder supplies to the model, from its readout's outputs.
 
-A readout with free weights for each response would have to learn from a few hundred trials that every response
-acts alike. So it predicts a few things that mean the same for each response, and the model weighs those:
+A frozen encoder's readout with free weights for each response would have to learn from a few hundred trials that
+every response acts alike. So it predicts a few things that mean the same for each, and the model weighs those:
 
 - `target`, `distractor`, `conflict`: the chances that the image has this response as its target, as a distractor that
   differs from the target, and as a target that has such a distractor.
@@ -28,6 +28,13 @@ FITTED = ("ease", "competition", "lean")
 
 LABEL_COLUMNS, CHOICE_COLUMNS = ("target", "distractor", "conflict"), ("favoured", "plausible", "lean")
 
+CALIBRATING = ("leading", "if leading")
+"""What a trained encoder adds to its outputs: the chance that a response leads, and that times the first output.
+
+A network learns its drifts beside one value of b, A and t0, and a single scale on those drifts would hold the posterior
+near that value. With these, the leading response's drift can move and stretch apart from the others.
+"""
+
 CERTAIN = 60.0
 """Log odds that rule out the alternative."""
 
@@ -38,8 +45,19 @@ def _chances(log_odds: Tensor, offered: Tensor) -> Tensor:
     return log_odds.masked_fill(offered == 0, -1e9).softmax(1)
 
 
-def frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
-    """(trials, K, channels x columns), from the readout's outputs (trials, K, NAMING + channels x FITTED).
+def columns_of(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
+    """(trials, K, channels x columns), from the readout's outputs for each trial (trials, K, outputs)."""
+    if readout.frozen:
+        return _frozen_columns(outputs, trials, readout)
+    if not readout.calibrated:
+        return outputs
+    own = outputs.unflatten(-1, (readout.channels, -1))
+    leads = leading(outputs, trials.offered, readout)[..., None, None].expand(*own.shape[:-1], 1)
+    return torch.cat([own, leads, leads * own[..., :1]], -1).flatten(2)
+
+
+def _frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
+    """The outputs are those of `NAMING`, and then `FITTED` for each channel.
 
     The first of the readout's columns is `target` or `favoured`, and says which response leads.
     """
