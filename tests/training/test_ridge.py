@@ -74,8 +74,8 @@ def test_noise_seldom_gets_any_weight(by_image):
 def test_a_logit_finds_its_weights_among_the_responses_on_offer():
     random = np.random.default_rng(4)
     columns, offered = random.normal(size=(6000, 3, 2)), np.arange(3) != random.integers(6, size=(6000, 1))
-    utility = columns @ [1.5, -0.7] + [0.5, 0, -0.5] + random.gumbel(size=(6000, 3)) - 99 * ~offered
+    utility = columns @ [1.5, 0.7] + [0.5, 0, -0.5] + random.gumbel(size=(6000, 3)) - 99 * ~offered
     arguments = [torch.tensor(own * 1.0) for own in (columns, np.eye(3)[utility.argmax(1)], offered)]
-    found = fit_logit(*arguments, signed=True)
-    assert [*found.weights, *found.constants] == pytest.approx([1.5, -0.7, 0.5, 0, -0.5], abs=0.08)
-    assert fit_logit(*arguments).weights[1] == 0
+    found = fit_logit(*arguments)
+    assert [*found.weights, *found.constants] == pytest.approx([1.5, 0.7, 0.5, 0, -0.5], abs=0.08)
+    assert fit_logit(-arguments[0], *arguments[1:]).weights.tolist() == [0, 0]

@@ -22,7 +22,7 @@ from pixeldrift.model.spec import Readout, Spec
 from pixeldrift.model.tensors import TrialTensors, tensors_of
 from pixeldrift.training.behaviour import Trainer
 from pixeldrift.training.encoded import Encoded, Problem
-from pixeldrift.training.logit import Logit, fit_logit
+from pixeldrift.training.logit import fit_logit
 from pixeldrift.training.naming import Examples, name_by_ridge
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled
@@ -33,6 +33,7 @@ _MOST_FEATURES = (
     200_000_000  # numbers in memory. Further images are predicted, but the readout does not learn from them
 )
 _RAREST = 0.03  # added to each share of the responses before its logarithm is taken
+_TAKES_THE_LEAD = 0.02  # nats a trial by which the lean must predict choices better than the labels, to come first
 _LEAST_GAIN = 5.0  # nats by which a column must predict choices better, to count
 
 
@@ -79,8 +80,13 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
             if found is None:
                 break
             readout.add_label(label, found)
-        readout.add_choices(kernel)
+        # Where the labels say most about the choices, the lean has to add to them and to all that RTs reveal.
+        lean = readout.fit_lean(kernel)
+        if lean and (not network.columns.labels or readout.gain_from(lean) > _TAKES_THE_LEAD * len(own)):
+            readout.add_lean(lean, leading=True)
         readout.add_the_rest(kernel, problem())
+        if lean and "lean" not in network.columns.columns and readout.gain_from(lean) > _LEAST_GAIN:
+            readout.add_lean(lean, leading=False)
     whole = problem()
     network.columns = whole.regression.spec.readout or network.columns
     table, others = tensors_of(trials, whole.regression.spec), np.setdiff1d(image[shown], learned)
@@ -129,9 +135,6 @@ class _Outputs:
     def _use(self, names: Sequence[str]) -> None:
         self._network.columns = replace(self._network.columns, outputs=len(names), columns=list(names))
 
-    def _choices_from(self, columns: Tensor, signed: bool = False) -> Logit:
-        return fit_logit(columns, self._chosen, self._trials.offered, signed)
-
     def add_label(self, label: str, found: Ridge) -> None:
         """The target comes first."""
         labels = [*self._network.columns.labels, label]
@@ -139,30 +142,38 @@ class _Outputs:
         self._network.columns = replace(self._network.columns, labels=labels)
         self._use(LABEL_COLUMNS[: 1 if label == "target" else None])
 
-    def add_choices(self, kernel: Kernel) -> None:
-        """Predict the log shares of each image's responses, and use them if they say more than the labels do."""
+    def fit_lean(self, kernel: Kernel) -> Ridge | None:
+        """The log odds of each response, from the log shares of the responses that each image was given."""
 
         def log_shares(shares: Tensor, counts: Tensor) -> Tensor:
             return centred((shares + _RAREST).log(), (counts > 0) + 1e-12) * (counts > 0)
 
-        readout, counted = self._network.columns, self._trials.offered * self._chosen.sum(1, keepdim=True)
+        counted = self._trials.offered * self._chosen.sum(1, keepdim=True)
         found = kernel.fit(Averages.of(self._trials.image, self._chosen, counted, log_shares))
         if found is None:
-            return
-        lean = self._choices_from(found.left_out[..., None])
-        names = list(CHOICE_COLUMNS)
-        if readout.labels:
-            named = self.columns()[..., : readout.outputs]
-            named = torch.cat([named, -named[..., 1:]], 2)  # a distractor may draw choices or repel them
-            labels, both = (
-                self._choices_from(own) for own in (named, torch.cat([named, found.left_out[..., None]], 2))
-            )
-            if both.log_lik < labels.log_lik + _LEAST_GAIN:
-                return
-            names = [*names, *readout.columns] if lean.log_lik > labels.log_lik else [*readout.columns, *names]
+            return None
+        logit = fit_logit(found.left_out[..., None], self._chosen, self._trials.offered)
+        return found.times(logit.weights[0], logit.constants)
+
+    def gain_from(self, lean: Ridge) -> float:
+        return self._gain(lean.left_out[..., None])
+
+    def _gain(self, further: Tensor) -> float:
+        """The nats by which some further columns (trials, K, n) improve on those so far, in predicting choices."""
+        own = self.columns()[..., : self._network.columns.outputs]
+        either_way = [own, -own[..., 1:]]  # all but the leading column may draw choices or repel them
+        without, both = (
+            fit_logit(torch.cat(columns, 2), self._chosen, self._trials.offered).log_lik
+            for columns in (either_way, [*either_way, further])
+        )
+        return both - without
+
+    def add_lean(self, lean: Ridge, leading: bool) -> None:
+        readout = self._network.columns
         for channel in range(readout.channels):
-            self._put(_place(channel, "lean"), found.times(lean.weights[0], lean.constants))
-        self._use(names)
+            self._put(_place(channel, "lean"), lean)
+        others = [name for name in readout.columns if name not in CHOICE_COLUMNS]
+        self._use([*CHOICE_COLUMNS, *others] if leading else [*others, *CHOICE_COLUMNS])
 
     def add_the_rest(self, kernel: Kernel, problem: Problem) -> None:
         """Regress on the features the likelihood's slope along the leading response, and along the others.
@@ -184,10 +195,8 @@ class _Outputs:
 
     def unnamed(self) -> float:
         """See `Frozen`."""
-        own, trials = self.columns()[..., : self._network.columns.outputs], self._trials
-        told = torch.cat([own, torch.stack([trials.match, trials.distractor], 2)], 2)
-        gain = self._choices_from(told, signed=True).log_lik - self._choices_from(own, signed=True).log_lik
-        return gain / len(trials) if gain > _LEAST_GAIN else 0.0
+        gain = self._gain(torch.stack([self._trials.match, self._trials.distractor], 2))
+        return gain / len(self._trials) if gain > _LEAST_GAIN else 0.0
 
 
 def _place(channel: int, name: str) -> int:

@@ -19,11 +19,11 @@ class Logit(NamedTuple):
     log_lik: float
 
 
-def fit_logit(columns: Tensor, chosen: Tensor, offered: Tensor, signed: bool = False) -> Logit:
+def fit_logit(columns: Tensor, chosen: Tensor, offered: Tensor) -> Logit:
     """From columns (trials, K, C) and choices (trials, K), which are 1 at the choice, or all 0 where there is none.
 
-    Unless they are `signed`, weights are 0 or more: a prediction that leaves a trial out leans a little away from that
-    trial's choice, and a negative weight would turn that into a gain.
+    Weights are 0 or more: a prediction that leaves a trial out leans a little away from that trial's choice, and a
+    negative weight would turn that into a gain.
     """
     sizes, start = [columns.shape[2], columns.shape[1]], np.zeros(sum(columns.shape[1:]))
     barred, counted = (offered == 0) * -1e9, chosen.sum(1, keepdim=True)
@@ -35,7 +35,7 @@ def fit_logit(columns: Tensor, chosen: Tensor, offered: Tensor, signed: bool = F
         slope = torch.cat([excess.flatten() @ columns.flatten(0, 1), excess.sum(0)]).numpy()
         return float(-(chosen * log_chances).sum()) + _PRECISION * float(flat @ flat) / 2, slope + _PRECISION * flat
 
-    bounds = [(None if signed else 0.0, None)] * sizes[0] + [(None, None)] * sizes[1]
+    bounds = [(0.0, None)] * sizes[0] + [(None, None)] * sizes[1]
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
     weights, constants = torch.tensor(found.x).split(sizes)
     return Logit(weights, constants - constants.mean(), -float(found.fun))

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 _MOST_LANDMARKS = 1200  # images. With more, the weights lie in the span of so many
-_ROUNDS = 12
+_ROUNDS = 16
+_NEGLIGIBLE = 0.002  # a group with a smaller share of the kernel is left out
 _STRENGTHS = torch.logspace(-4, 4, 33, dtype=torch.float64)  # the prior variance, as a share of the values' own
 _LEAST_EVIDENCE = 5.0  # nats by which the features must beat none, since many settings are tuned
 _LEAST_NOISE = 1e-3  # as a share of the values' variance
@@ -157,6 +158,8 @@ class Kernel:
             found, expected = torch.stack([dual @ dual.T / values.shape[1], inverse]).flatten(1) @ grams.T
             sizes = sizes * (found / expected.clamp_min(1e-12)).clamp(0.2, 5)
         shares, rest = sizes.split([len(self._grams), len(unseen)])
+        shares = shares * self._grams.flatten(1).any(1)  # a group that never varies has none
+        shares = shares * (shares > _NEGLIGIBLE * shares.sum())
         return shares / (shares @ self._grams.diagonal(dim1=1, dim2=2).mean(1)), float(rest.sum())
 
     def _components(self, shares: Tensor) -> tuple[Tensor, Tensor]:
@@ -166,9 +169,10 @@ class Kernel:
         """
         own = kernel = torch.tensordot(shares, self._grams, 1).double() + 1
         if len(self._chosen) < len(self._features):
-            weighted = self._landmarks * shares.repeat_interleave(torch.tensor(self._widths))
-            parts = ((own - self._centre).mul_(self._scale) @ weighted.T for own in self._features.split(500))
-            kernel = torch.cat(list(parts)).double() + 1
+            factors = shares.repeat_interleave(torch.tensor(self._widths))
+            used = factors.nonzero()[:, 0]
+            weighted, centre = (self._landmarks * (factors * self._scale))[:, used].T, self._centre[used]
+            kernel = torch.cat([(own[:, used] - centre) @ weighted for own in self._features.split(500)]).double() + 1
         root = torch.linalg.cholesky(own + 1e-7 * own.trace() * torch.eye(len(own)))
         return torch.linalg.solve_triangular(root, kernel.T, upper=False).T, root
 
