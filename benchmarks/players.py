@@ -1,7 +1,7 @@
 """Fits simulated Lost in Migration players with the whole command, and compares each fit with the truth.
 
 python benchmarks/players.py [--players 3] [--encoder paper] [--cold] [--baseline]
-python benchmarks/players.py --varied --players 20 --trials 8000
+python benchmarks/players.py --varied --players 20 --trials 8000 --training scratch
 
 Other options go to `pixeldrift fit`.
 """
@@ -53,17 +53,19 @@ def score(player: pxd.Player, folder: Path) -> dict[str, object]:
     drawn = run.simulate(test.drop(columns="split"), repeats=len(many) // len(test), seed=0, quiet=True)
     true = effects(many, rt.numpy(), np.array(DIRECTIONS)[choice.numpy()])
     found = effects(drawn, drawn["rt"].to_numpy(), drawn["response"].to_numpy())
-    covered = [
-        fitted.at[name, "lower"] <= getattr(player, name) <= fitted.at[name, "upper"] for name in ("b", "A", "t0")
-    ]
+    covered = {
+        f"holds {name}": fitted.at[name, "lower"] <= getattr(player, name) <= fitted.at[name, "upper"]
+        for name in ("b", "A", "t0")
+    }
     return {
         "gap": player.log_lik(test, window).mean() - test["log_lik"].mean(),
         "b %": 100 * (b / player.b - 1),
         "t0 ms": 1000 * (t0 - player.t0),
         "rt effect ms": 1000 * (found["rt_effect"] - true["rt_effect"]),
         "acc effect": found["accuracy_effect"] - true["accuracy_effect"],
-        "covered": sum(covered),
+        **covered,
         "accuracy": true["accuracy"],
+        "route": run.record["training"]["route"],
         "attempts": run.record["training"]["attempts"],
         "status": run.verdict.status,
     }
@@ -101,6 +103,7 @@ if __name__ == "__main__":
         "Mean absolute values:",
         table[["s", "GB", "gap", "b %", "t0 ms", "rt effect ms", "acc effect"]].abs().mean().round(4).to_dict(),
     )
+    print("Intervals that hold the truth:", table.filter(like="holds").sum().to_dict(), "of", len(table))
     print(f"Failed: {(table['status'] == 'failed').sum()} of {len(table)}. Largest gap: {table['gap'].max():.4f}.")
     if options.baseline:
         from step import show, time_steps

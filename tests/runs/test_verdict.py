@@ -42,13 +42,13 @@ def test_people_at_and_below_chance_are_pointed_out(token_effort):
     )
 
 
-def test_images_that_say_nothing_fail_after_three_tries(short_recipe, token_effort):
+def test_images_that_say_nothing_fail(short_recipe, token_effort):
     table = flanker_trials({"a": 0.3}, trials=600).assign(image=np.arange(600) % 40)
     run = pxd.fit(table, np.random.default_rng(0).random((40, 8, 8)), **QUICK)
     assert run.verdict.status == "failed"
     assert checks(run)["Accuracy matches"].status == "failed"
     assert checks(run)["Beats the baseline"].status != "ok"
-    assert run.record["training"]["attempts"] == 3
+    assert "Training from scratch on behaviour gave" in run.record["training"]["story"]
     assert "FAILED" in run.report
 
 
