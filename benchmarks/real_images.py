@@ -48,10 +48,12 @@ def fit(data, case, seed, folder):
     means = test.groupby("image")[["correct", "p_correct", "rt", "mean_rt"]].mean()
     misled = means[means["correct"] < 1 / table["response"].nunique()]
     print(
-        f"{case}, seed {seed}: {cost}. Test log-likelihood {test['log_lik'].mean():.4f}. Across {len(means)} images, r is "
-        f"{means['rt'].corr(means['mean_rt']):.3f} for RT and {means['correct'].corr(means['p_correct']):.3f} for accuracy. "
-        f"On the {len(misled)} below chance, people are {misled['correct'].mean():.0%} correct and the model "
-        f"{misled['p_correct'].mean():.0%}.\n  {run.record['training']['story']}\n  {run.verdict.headline}",
+        f"{case}, seed {seed}: {cost}. Test log-likelihood {test['log_lik'].mean():.4f}.",
+        f"  Across {len(means)} images, r is {means['rt'].corr(means['mean_rt']):.3f} for RT and "
+        f"{means['correct'].corr(means['p_correct']):.3f} for accuracy.",
+        f"  On the {len(misled)} below chance, people are {misled['correct'].mean():.0%} correct and the model "
+        f"{misled['p_correct'].mean():.0%}.",
+        f"  {run.record['training']['story']} {run.verdict.headline}",
         *(f"  {check.name}: {check.text}" for check in run.verdict.checks if check.status != "ok"),
         sep="\n",
         flush=True,

@@ -62,7 +62,7 @@ def fit(
         str | None,
         typer.Option(
             metavar="compact|paper|mst|none|timm:NAME|hf:NAME|RUN",
-            help="What turns a stimulus into drifts. By default compact for images, and mst for movies.",
+            help="What turns a stimulus into drifts. By default ResNet-18 or compact for images, and mst for movies.",
         ),
     ] = None,
     share: Annotated[
@@ -70,7 +70,9 @@ def fit(
     ] = 0.8,
     training: Annotated[
         str,
-        typer.Option(metavar="auto|scratch|frozen|fine-tuned", help="How the encoder learns. auto goes by the data."),
+        typer.Option(
+            metavar="auto|scratch|frozen|fine-tuned", help="How the encoder learns. auto goes by held-out trials."
+        ),
     ] = "auto",
     decision: Annotated[
         str,

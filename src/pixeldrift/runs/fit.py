@@ -64,14 +64,14 @@ def fit(
 
     Args:
         trials: The result of `read_trials`, or a table to read with `images` and `reading`.
-        encoder: "compact" (the default for images), "mst" (for movies), "paper", "timm:NAME", "hf:NAME" (a Hugging Face
-            model or its folder), "none" (drifts from `formula` alone), an earlier run or its folder, whose encoder is
-            used again, or a torch module that turns (N, 3, image_size, image_size) RGB images in 0..1 into features.
-            A copy of the module is trained.
+        encoder: By default, images get a pretrained ResNet-18 or "compact", as held-out trials decide, and movies get
+            "mst". It can also be "paper", "timm:NAME", "hf:NAME" (a Hugging Face model or its folder), "none" (drifts
+            from `formula` alone), an earlier run or its folder, whose encoder is used again, or a torch module that
+            turns (N, 3, image_size, image_size) RGB images in 0..1 into features. A copy of the module is trained.
         share: Of the "mst" encoder's radial units that prefer expansion.
-        training: "scratch" trains the encoder on behaviour. "frozen" pre-trains it on the stimuli's labels, unless
-            it is trained already, and fits only a readout to behaviour. "fine-tuned" then trains it on behaviour
-            too. "auto" chooses from the number of images.
+        training: "scratch" trains the encoder on behaviour. "frozen" fits only a readout to behaviour, after
+            pre-training the encoder on the stimuli's labels if that helps. "fine-tuned" pre-trains it, and then
+            trains it on behaviour too. "auto" chooses by held-out trials.
         draw: For pre-training: `draw(count, random)` returns `count` new images, as for `images`, and a table of
             their `target` and perhaps `flanker`. `random` is a NumPy generator.
         decision: "lba", "lba-truncated" (rates are always positive), "ddm" (diffusion, for two responses),
@@ -92,7 +92,8 @@ def fit(
         image_size: The side, in pixels, of the encoder's square: 128, a published network's own, or 48 for "mst".
         background: The colour behind transparent pixels and around smaller images.
         augment: Whether to shift and warp training images. By default only Lost in Migration's are.
-        pretrained: Whether to download weights: a published network's, or two layers of VGG-16 for the paper's encoder.
+        pretrained: Whether to download weights: the default's ResNet-18, a published network's, or two layers of
+            VGG-16 for the paper's encoder.
         epochs: The length of training, instead of the recipe's.
         seed: The same seed gives the same result on a CPU. It does not change the splits.
         device: "auto", "cpu", "cuda" or "mps".
