@@ -59,6 +59,13 @@ class Explanation:
     changed: Changed | None
 
     @property
+    def warning(self) -> str:
+        """For a model whose gain is in doubt. With few held-out trials, it may have learned all the same."""
+        if self.reliance.absent:
+            return "The model has learned nothing from the pixels"
+        return "Held-out trials do not confirm that the model has learned from the pixels"
+
+    @property
     def extent(self) -> int:
         return int(self.record["model"]["canvas"]["extent"])
 
@@ -75,7 +82,7 @@ def fill_page(results: Results, found: Explanation) -> None:
     results.summary = (
         f"Seeing the image gains the model {figures}."
         if found.reliance.learned
-        else f"The model has learned nothing from the pixels that held-out trials confirm: they gain it {figures}."
+        else f"{found.warning}: seeing the image gains it {figures}."
     )
     results.add_text(f"{results.summary} Images move its evidence with an SD of {found.reliance.spread:.2g}.")
     if found.reliance.absent:
@@ -84,7 +91,7 @@ def fill_page(results: Results, found: Explanation) -> None:
             "into the rankings or the changes."
         )
     elif not found.reliance.learned:
-        results.add_notice("Read nothing into these maps, rankings or changes. Any pattern in them may be noise.")
+        results.add_notice("Take care with these maps, rankings and changes. Any pattern in them may be noise.")
     if found.record["diagnostics"]["status"] == "failed":
         results.add_notice("This fit failed its checks, so it may not describe these people. See its own report.")
     if (found.record["model"].get("readout") or {}).get("labels_given"):
@@ -103,7 +110,7 @@ def fill_page(results: Results, found: Explanation) -> None:
 
 def _add(results: Results, found: Explanation, name: str, figure: Figure, caption: str) -> None:
     if not found.reliance.learned:  # a figure travels without its page
-        figure.supxlabel("The model learned nothing from the pixels", color=FLAGGED, fontsize=9)
+        figure.supxlabel(found.warning, color=FLAGGED, fontsize=9)
     results.add_figure(name, figure, caption)
 
 
@@ -204,7 +211,7 @@ def _faded(own: Map) -> NDArray[np.float64]:
 @styled()
 def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
     """A row for each example. The maps in a column share their colours."""
-    figure, axes = _grid(len(examples), 4, 2.1, 0.5 + 0.2 * len(examples))
+    figure, axes = _grid(len(examples), 4, 2.1, 0.8 + 0.2 * len(examples))
     for own, axis in zip(examples, axes[:, 0], strict=True):
         _show(axis, own.picture, "Mean image" if own is found.maps[0] else short(own.name, 36))
     for column, (title, colours, maps) in enumerate(
@@ -217,9 +224,8 @@ def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
     ):
         scale = colours(found.limit(maps))
         shown = [_show(axis, values, title, **scale) for axis, values in zip(axes[:, column], maps, strict=True)]
-        figure.colorbar(
-            shown[0], cax=axes[-1, column].inset_axes((0.1, -0.08, 0.8, 0.04)), orientation="horizontal", label=_UNIT
-        ).ax.locator_params(nbins=3)
+        bar = figure.colorbar(shown[0], ax=axes[:, column], location="bottom", shrink=0.8, pad=0.02, label=_UNIT)
+        bar.ax.locator_params(nbins=3)
     return figure
 
 
