@@ -214,6 +214,7 @@ def _side_by_side(found: Explanation, examples: Sequence[Example]) -> Figure:
     figure, axes = _grid(len(examples), 4, 2.1, 0.8 + 0.2 * len(examples))
     for own, axis in zip(examples, axes[:, 0], strict=True):
         _show(axis, own.picture, "Mean image" if own is found.maps[0] else short(own.name, 36))
+        axis.set_anchor("S")  # as a colour bar does to the maps
     for column, (title, colours, maps) in enumerate(
         [
             ("Importance", _unsigned, [own.map.importance for own in examples]),
