@@ -1,15 +1,19 @@
 """The default inference against a long exact run, for every fixed effect and SD between people.
 
-python benchmarks/agreement.py DATA [cavanagh | flanker-ddm | flanker-lba ...]
+python benchmarks/agreement.py DATA [--short] [cavanagh | flanker-ddm | flanker-lba ...]
+
+With --short, the exact run stops at 400 effective draws and an R-hat of 1.02.
 """
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 import pixeldrift as pxd
+from pixeldrift.inference.sampler import EFFORTS
 
 
 def case(data, name):
@@ -35,6 +39,9 @@ def fitted(trials, options, inference, seed):
 
 
 if __name__ == "__main__":
+    if "--short" in sys.argv:
+        sys.argv.remove("--short")
+        EFFORTS["mcmc"] = replace(EFFORTS["mcmc"], warm_up=(12, 16, 20, 20), aim=400, r_hat=1.02, loose_r_hat=1.02)
     for name in sys.argv[2:] or ["cavanagh", "flanker-ddm", "flanker-lba"]:
         print(name)
         trials, options = case(Path(sys.argv[1]), name)

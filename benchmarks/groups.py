@@ -84,10 +84,12 @@ def simulate_study(model, people, trials, seed, cue_varies=False):
     """A table, and the true group means and SDs. Neither `group` nor `cue` has any effect on average."""
     random = np.random.default_rng([seed, people, trials])
     means = {name: random.uniform(*ends) for name, (ends, _) in POPULATIONS[model].items()}
-    truth = {
-        name: values.mean() for name, values in reported(model, draw_people(model, means, 400_000, random)).items()
-    }
+    everyone = draw_people(model, means, 400_000, random)
+    truth = {name: values.mean() for name, values in reported(model, everyone).items()}
     truth |= {f"{name}:sd(Intercept)": sd for name, (_, sd) in POPULATIONS[model].items()}
+    if model == "lba":  # here a bias is the log ratio of the two b - A, and in a fit their difference as a share of b
+        shares = 2 * np.sinh(everyone["bias"] / 2) * expit(everyone["b"] - everyone["A"])
+        truth["bias:sd(Intercept)"] = shares.std()
     person = np.repeat(np.arange(people), trials)
     own = {name: values[person] for name, values in draw_people(model, means, people, random).items()}
     target, cue = random.integers(2, size=(2, len(person)))

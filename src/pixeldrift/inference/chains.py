@@ -14,9 +14,10 @@ from pixeldrift.inference.coordinates import Coordinates, Density, Point, covari
 from pixeldrift.inference.coreset import choose_coreset
 from pixeldrift.inference.hamiltonian import combine
 from pixeldrift.inference.jumps import Modes
-from pixeldrift.inference.moves import MOST_STEPS, Moves, Tuning, fit_scale
+from pixeldrift.inference.moves import Moves, Tuning, fit_scale
 from pixeldrift.inference.posterior import Likelihood, Prior, parts
 
+_LONGER = 2.5
 _WORK = 14_000  # trials times chains, up to which much of a gradient's time is overhead
 
 
@@ -79,20 +80,20 @@ class Chains:
     def run(
         self,
         sweeps: int,
-        most_steps: int,
         generator: torch.Generator,
         advance: Callable[[int], None],
         adapt: bool = False,
+        short: bool = False,
         explore: bool = False,
     ) -> tuple[Density, int]:
         """The states of some sweeps, chain by chain, and the gradients that a sweep takes.
 
-        While step sizes `adapt`, the first quarter of the states is left out. For `explore`, see `Modes.jump`.
+        While step sizes `adapt`, the first quarter of the states is left out. `short` trajectories are enough to find
+        rough ones. For `explore`, see `Modes.jump`.
         """
         chosen = self._coreset()
         pieces = list(parts(chosen, len(self)))
-        if self.modes and len(self.modes.people) > self.prior.people / 4:  # long trajectories then gain little
-            most_steps = min(most_steps, MOST_STEPS // 2)
+        most_steps = 12 if short else max(32, math.ceil(7 * self.tuning.length))
         jump = partial(self.modes.jump, chosen.copies(self.modes.people), generator) if self.modes else None
         moves, states = Moves(self.coordinates, pieces, self.tuning, generator, most_steps), []
         density = self.coordinates.density(pieces, self.coordinates.enter(self.point))
@@ -113,12 +114,16 @@ class Chains:
         return draws
 
     def retune(self, generator: torch.Generator) -> None:
-        """Make the coordinates, the scale, the modes and the step sizes anew, from the draws so far."""
+        """Make the coordinates, the scale, the modes and the step sizes anew, from the draws so far.
+
+        Chains that disagree have seen only part of a long ridge, so trajectories are made longer than those suggest.
+        """
         draws = self.thinned(200)
         pieces = list(parts(self._coreset(), len(draws.group)))
         self.rescale(self.coordinates.density(pieces, self.coordinates.enter(draws)), anchor=True)
+        self.tuning.length = self.tuning.length * _LONGER
         self.find_modes()
-        self.run(8, 12, generator, lambda _: None, adapt=True)
+        self.run(8, generator, lambda _: None, adapt=True, short=True)
 
     def _coreset(self) -> Likelihood:
         rows = self.weights.nonzero()[:, 0]

@@ -22,8 +22,6 @@ from pixeldrift.inference.coordinates import Coordinates, Density, Point, covari
 from pixeldrift.inference.hamiltonian import choose, propose
 from pixeldrift.inference.posterior import Likelihood
 
-MOST_STEPS = 32  # in a joint trajectory
-
 _ACCEPTED = 0.78  # the share of moves at which step sizes aim
 _PEOPLE_STEPS, _GROUP_STEPS = 4, 4
 _STEPS_A_JUMP = 5  # of the joint move

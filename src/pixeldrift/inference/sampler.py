@@ -12,7 +12,6 @@ from pixeldrift.inference.chains import Chains
 from pixeldrift.inference.checkpoint import Checkpoint
 from pixeldrift.inference.coordinates import Point
 from pixeldrift.inference.diagnostics import effective_draws, leave_one_out, r_hat
-from pixeldrift.inference.moves import MOST_STEPS
 from pixeldrift.inference.posterior import Likelihood, Prior, pointwise
 from pixeldrift.progress import Progress
 
@@ -162,7 +161,7 @@ class _Run:
                 generator, count.round = self._next_stage(), count.round + 1
                 left = len(effort.warm_up) - count.round
                 seen, gradients = chains.run(
-                    sweeps, 12 if left > 1 else MOST_STEPS, generator, advance, adapt=True, explore=count.round == 1
+                    sweeps, generator, advance, adapt=True, short=left > 1, explore=count.round == 1
                 )
                 # The last round only finds the step sizes.
                 draws = chains.rescale(seen, anchor=True) if left else chains.coordinates.leave(seen.point)
@@ -184,7 +183,7 @@ class _Run:
         with self.progress.task(f"Sampling{so_far}", count.wanted) as advance:
             while count.wanted:
                 sweeps, first = min(count.wanted, _STRETCH), not chains.sweeps
-                seen, gradients = chains.run(sweeps, MOST_STEPS, self._next_stage(), advance)
+                seen, gradients = chains.run(sweeps, self._next_stage(), advance)
                 chains.keep(seen)
                 if first and not count.retunings and 2 * sweeps >= _STRETCH:  # these draws say more than warm-up did
                     chains.rescale(seen, anchor=False)
@@ -206,10 +205,8 @@ class _Run:
             return None
         errors, left_out, pareto_k = self._compare(_FIRST_CHECK if count.wanted else _LAST_CHECK, not count.wanted)
         error, mixed = float(errors.sum(1).std()), effective >= effort.least and disagreement <= effort.loose_r_hat
-        # While sampling goes on, a near miss is repaired too, since that is cheaper now than later.
-        if count.repairs < _MOST_REPAIRS and (
-            error > 0.8 * MOST_ERROR if count.wanted else mixed and error > MOST_ERROR
-        ):
+        early = count.wanted and count.gradients <= effort.usual  # when even a near miss is worth a repair
+        if error > MOST_ERROR * (0.8 if early else 1) and (count.wanted or mixed) and count.repairs < _MOST_REPAIRS:
             self._repair(errors)
         if count.wanted:
             return None
