@@ -173,7 +173,8 @@ class _Run:
                     chains.choose_trials(draws, 0.4, None if left else self._tolerance, generator)
                 elif left == 2 and chains.modes:
                     chains.choose_trials(draws, 0.4, None, generator, chains.modes.people)
-                count.wanted = min(effort.aim // len(chains), effort.usual // gradients)
+                # However long they are, a few sweeps could not be judged.
+                count.wanted = min(effort.aim // len(chains), effort.usual // min(gradients, 36))
                 self._save()
 
     def draw(self) -> None:
@@ -205,7 +206,7 @@ class _Run:
             return None
         errors, left_out, pareto_k = self._compare(_FIRST_CHECK if count.wanted else _LAST_CHECK, not count.wanted)
         error, mixed = float(errors.sum(1).std()), effective >= effort.least and disagreement <= effort.loose_r_hat
-        early = count.wanted and count.gradients <= effort.usual  # when even a near miss is worth a repair
+        early = count.wanted and chains.sweeps * len(chains) <= effort.aim  # when even a near miss is worth a repair
         if error > MOST_ERROR * (0.8 if early else 1) and (count.wanted or mixed) and count.repairs < _MOST_REPAIRS:
             self._repair(errors)
         if count.wanted:
