@@ -19,9 +19,10 @@ def scored(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def congruency(trials: pd.DataFrame) -> pd.Series:
-    """`congruent`, `incongruent`, or `neutral` where the flanker is none of the targets."""
+    """`congruent`, `incongruent`, or `neutral` where the flanker is none of the targets and responses."""
     target, flanker = trials["target"], trials["flanker"]
-    conflict = np.where(flanker.isin(set(target.unique()) - {""}) & (target != ""), "incongruent", "neutral")
+    known = {*target.unique(), *(trials["response"].unique() if "response" in trials else ())} - {""}
+    conflict = np.where(flanker.isin(known) & (target != ""), "incongruent", "neutral")
     return pd.Series(np.where((flanker == target) & (target != ""), "congruent", conflict), index=trials.index)
 
 

@@ -77,9 +77,14 @@ def fit(
     decision: Annotated[
         str,
         typer.Option(
-            metavar="lba|ddm|rdm|choice", help="The decision model. Also lba-truncated, ddm-simple, dual-route."
+            metavar="lba|ddm|rdm|choice",
+            help="The decision model. Also lba-truncated, ddm-simple, ddm-full, dmc, dual-route.",
         ),
     ] = "lba",
+    bound: Annotated[
+        str, typer.Option(metavar="flat|linear|exponential", help="How a diffusion's bounds collapse.")
+    ] = "flat",
+    leak: Annotated[bool, typer.Option("--leak", help="Let a diffusion's evidence leak away.")] = False,
     recipe: Recipe = "fast",
     from_image: Annotated[
         str, typer.Option(metavar="drift|drift,start", help="What the encoder sets. Starts allow fast errors.")

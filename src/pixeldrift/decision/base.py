@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ Parameters = dict[str, Tensor]
 
 OFFERED = "offered"
 """Among the parameters if trials allow only some responses: (..., K), with 1 for each of those and 0 elsewhere."""
+
+PULSE = "pulse"
+"""Among the parameters of a model of conflict: (..., K), with 1 for the distractor's response and 0 elsewhere."""
 
 SHORTEST = 1e-6  # decision time, in seconds
 IMPOSSIBLE = -1e30  # the log density of a shorter one; a finite value keeps the gradients of mixtures finite
@@ -35,6 +38,9 @@ class DecisionModel(ABC):
 
     shares: ClassVar[tuple[str, ...]] = ()
     """The parameters that lie between 0 and 1, whose coordinates are log odds. The others' are logarithms."""
+
+    unbounded: ClassVar[tuple[str, ...]] = ()
+    """Those that may have either sign, and are their own coordinates."""
 
     relative: ClassVar[bool] = False
     """Whether only the differences between drifts matter."""
@@ -69,6 +75,20 @@ class DecisionModel(ABC):
     def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Draw (rt, response) for drifts (trials, K). A trial that never ends has an infinite RT."""
 
+    @property
+    def cost(self) -> tuple[float, float]:
+        """Roughly, the work for each trial and for each distribution, if a trial of a closed form takes 1."""
+        return 1.0, 0.0
+
+    @property
+    def pulsed(self) -> bool:
+        """Whether it needs `PULSE`."""
+        return False
+
+    def solved(self, drift: Tensor, parameters: Parameters) -> tuple[Self, Parameters]:
+        """A model and parameters that give the same results at these drifts, with any numerical solution done."""
+        return self, parameters
+
     def drifts(self, evidence: Tensor) -> Tensor:
         """The drifts (..., K) that the evidence for each response gives."""
         return evidence
@@ -86,8 +106,8 @@ class DecisionModel(ABC):
         return bias
 
     def link(self, name: str) -> str:
-        """`log` or `logit`: the scale of a parameter's coordinate."""
-        return "logit" if name in self.shares else "log"
+        """`log`, `logit` or `identity`: the scale of a parameter's coordinate."""
+        return "logit" if name in self.shares else "identity" if name in self.unbounded else "log"
 
     def floor(self, name: str) -> str | None:
         """The parameter that this one must exceed, if any. Its coordinate is then that of the difference."""
@@ -108,6 +128,10 @@ class TimedModel(DecisionModel):
     def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         """Log probability (...) of no response by `rt`."""
 
+    def onset(self, parameters: Parameters) -> Tensor:
+        """The RT (..., 1 or K) from which `earliest` counts."""
+        return parameters["t0"]
+
     def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
         """A decision time (..., 1 or K) before which there is almost no mass."""
         return torch.full_like(drift, 1e-3)
@@ -123,7 +147,7 @@ class TimedModel(DecisionModel):
 
     def _integrand(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
         """The RTs (nodes, ...) of a quadrature in log time, and the log mass (nodes, ..., K) that each stands for."""
-        t0 = parameters["t0"].expand_as(drift).amin(-1)
+        t0 = self.onset(parameters).expand_as(drift).amin(-1)
         last = (high - t0).clamp_min(2 * SHORTEST)
         first = torch.maximum(low - t0, torch.minimum(self.earliest(drift, parameters).amin(-1), last / 2))
         nodes, weights = _quadrature(drift.device).view(2, -1, *[1] * first.ndim)

@@ -37,23 +37,24 @@ from pixeldrift.decision.wald import draw_passage, earliest_passage, log_passage
 
 _LONG = 0.5  # in units of a²
 # Survival near 1 is exact only to rounding. This much decay per second keeps a window's mass above that error.
-_DECAY = 1e-12
+DECAY = 1e-12
 
 
 def _integers(first: int, last: int, like: Tensor) -> Tensor:
     return torch.arange(first, last + 1, dtype=like.dtype, device=like.device)
 
 
+def is_second(drift: Tensor, parameters: Parameters) -> Tensor:
+    """Whether each response (..., K) is at the upper boundary."""
+    return parameters[OFFERED].cumsum(-1) > 1 if OFFERED in parameters else _integers(0, 1, drift) > 0
+
+
 def _shares(drift: Tensor, parameters: Parameters) -> Tensor:
     """Each response's distance from the start (..., K), as a share of a."""
-    z, second = (
-        parameters["z"],
-        parameters[OFFERED].cumsum(-1) > 1 if OFFERED in parameters else _integers(0, 1, drift) > 0,
-    )
-    return torch.where(second, 1 - z, z)
+    return torch.where(is_second(drift, parameters), 1 - parameters["z"], parameters["z"])
 
 
-def _pair(offered: Tensor) -> Tensor:
+def offered_pair(offered: Tensor) -> Tensor:
     """The places (..., 2) of the two responses on offer."""
     return torch.stack([offered.argmax(-1), offered.shape[-1] - 1 - offered.flip(-1).argmax(-1)], -1)
 
@@ -63,7 +64,7 @@ def _between_two(drift: Tensor, parameters: Parameters) -> tuple[Tensor, Paramet
     if OFFERED not in parameters:
         return drift, parameters
     own = {name: values for name, values in parameters.items() if name != OFFERED}
-    return drift.gather(-1, _pair(parameters[OFFERED].expand_as(drift))), own
+    return drift.gather(-1, offered_pair(parameters[OFFERED].expand_as(drift))), own
 
 
 def _log_unhindered(time: Tensor, share: Tensor) -> Tensor:
@@ -82,6 +83,12 @@ def _log_drift_factor(time: Tensor, distance: Tensor, drift: Tensor, sv: Tensor)
     """What the drift does to a path that ends at a boundary, averaged over trials."""
     spread = 1 + sv.square() * time
     return ((sv * distance).square() + drift * (2 * distance - drift * time)) / (2 * spread) - spread.log() / 2
+
+
+def log_ending(time: Tensor, a: Tensor, share: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
+    """Log density of ending at a boundary that is a `share` of a away, with a mean `drift` towards it."""
+    density = log_passage(time, a * share, 0.0) + _log_unhindered(time / a.square(), share)
+    return density + _log_drift_factor(time, a * share, drift, sv)
 
 
 @final
@@ -125,12 +132,10 @@ class Diffusion(TimedModel):
         return 2 * centred(evidence, offered)
 
     def starts_among(self, start: Tensor, offered: Tensor) -> Tensor:
-        return start.take_along_dim(_pair(offered)[..., None], -2)
+        return start.take_along_dim(offered_pair(offered)[..., None], -2)
 
     def _log_ending(self, time: Tensor, share: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
-        a = parameters["a"]
-        density = log_passage(time, a * share, 0.0) + _log_unhindered(time / a.square(), share)
-        density = density + _log_drift_factor(time, a * share, drift, parameters["sv"])
+        density = log_ending(time, parameters["a"], share, drift, parameters["sv"])
         return density.masked_fill(time <= SHORTEST, IMPOSSIBLE)
 
     def log_densities(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
@@ -151,7 +156,7 @@ class Diffusion(TimedModel):
         late = _only(
             time >= _LONG, partial(_late_survival, nodes=1 if self.simple else 16), time.clamp_min(_LONG), *scaled
         )
-        return (early + late).clamp_max(0) - _DECAY * rt
+        return (early + late).clamp_max(0) - DECAY * rt
 
     def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
         drift, parameters = _between_two(drift, parameters)
@@ -171,7 +176,7 @@ class Diffusion(TimedModel):
             own = share[waiting]
             time[waiting] = drawn = draw_passage(own, speed[waiting], generator).clamp_max(1e6)
             waiting = waiting[torch.empty_like(own).uniform_(generator=generator).log_() > _log_unhindered(drawn, own)]
-        return t0 + a.square() * time, _pair(offered).gather(1, second.long()[:, None])[:, 0]
+        return t0 + a.square() * time, offered_pair(offered).gather(1, second.long()[:, None])[:, 0]
 
 
 def _only(needed: Tensor, series: Callable[..., Tensor], *arguments: Tensor) -> Tensor:

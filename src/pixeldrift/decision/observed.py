@@ -6,6 +6,7 @@ choice probabilities and the sampler all describe one distribution.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, final
 
 import torch
@@ -75,14 +76,25 @@ class Observed(ABC):
         }
         return replace(self, drift=self.drift[rows], parameters=parameters, **others)  # type: ignore[arg-type]
 
+    @property
+    def _solved(self) -> Self:
+        """The same distributions, with a model that has no closed form solved once for all that is asked of it."""
+        return self._solution or self
+
+    @cached_property
+    def _solution(self) -> Self | None:
+        """None for a closed form: an object that held itself would keep its tensors until a garbage collection."""
+        model, parameters = self.model.solved(self.drift, self.parameters)
+        return None if model is self.model else replace(self, model=model, parameters=parameters)
+
     def _log_response(self, rt: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
-        drift, parameters = self.drift, self.parameters
+        drift, parameters = self.drift, self._solved.parameters
         if condition is not None:
             drift = _each(drift.movedim(-1, 0), condition).movedim(0, -1)
             parameters = {
                 name: _each(values.movedim(-1, 0), condition).movedim(0, -1) for name, values in parameters.items()
             }
-        return self.model.log_density(rt, response, drift, parameters)
+        return self._solved.model.log_density(rt, response, drift, parameters)
 
     @property
     def _choices(self) -> Tensor | int:
@@ -138,7 +150,7 @@ class _Timed(Observed):
     def _log_survival_at_edges(self) -> tuple[Tensor, Tensor]:
         shape = self.drift.shape[:-1]
         edges = torch.stack([self.low.expand(shape), self.high.expand(shape)])
-        at_low, at_high = self.model.log_survival(edges, self.drift, self.parameters)
+        at_low, at_high = self._solved.model.log_survival(edges, self.drift, self._solved.parameters)
         return at_low, at_high
 
     def _log_with_guesses(self, joint: Tensor, mass: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
@@ -157,11 +169,11 @@ class Windowed(_Timed):
         return log_difference(*self._log_survival_at_edges())
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
-        mass, joint = overlapped(self.log_mass, lambda: self._log_response(rt, response, condition))
+        mass, joint = overlapped(self._solved.log_mass, lambda: self._log_response(rt, response, condition))
         return self._log_with_guesses(joint, mass, response, condition)
 
     def outcomes(self) -> tuple[Tensor, Tensor]:
-        chances, rt = self.model.outcomes(self.low, self.high, self.drift, self.parameters)
+        chances, rt = self._solved.model.outcomes(self.low, self.high, self.drift, self._solved.parameters)
         guessed, middle = self._guessed(), (self.low + self.high)[..., None] / 2
         chances = (1 - self.lapse[..., None]) * chances + guessed
         return chances, rt + (middle - rt) * guessed / chances.clamp_min(1e-300)
@@ -173,12 +185,12 @@ class Windowed(_Timed):
         response = self._guess(generator)
         waiting = (chance >= self.lapse).nonzero()[:, 0]
         for _ in range(_REJECTION_ROUNDS):
-            part = self.select(waiting)
-            rt[waiting], response[waiting] = self.model.sample(part.drift, part.parameters, generator)
+            part = self._solved.select(waiting)
+            rt[waiting], response[waiting] = part.model.sample(part.drift, part.parameters, generator)
             waiting = waiting[(rt[waiting] < part.low) | (rt[waiting] > part.high)]
             if not len(waiting):
                 return rt, response
-        rt[waiting], response[waiting] = self.select(waiting)._sample_by_inversion(generator)
+        rt[waiting], response[waiting] = self._solved.select(waiting)._sample_by_inversion(generator)
         return rt, response
 
     def _sample_by_inversion(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -215,13 +227,14 @@ class Censored(_Timed):
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
         """`rt` may be any time inside the window for an omitted trial."""
         edges, joint = overlapped(
-            self._log_survival_at_edges, lambda: self._log_response(rt, response.clamp_min(0), condition)
+            self._solved._log_survival_at_edges, lambda: self._log_response(rt, response.clamp_min(0), condition)
         )
         at_low, at_high = edges
         attends, silent = torch.log1p(-self.omission), (at_high - at_low).exp()
         missed = (1 - self.lapse) * silent
         if self.withheld:
-            share = self.model.choice_probabilities(self.low, self.high, self.drift, self.parameters)[..., 0]
+            own = self._solved
+            share = own.model.choice_probabilities(self.low, self.high, self.drift, own.parameters)[..., 0]
             missed = missed + (1 - self.lapse) * (1 - silent) * share + self.lapse / self.drift.shape[-1]
         missed = torch.lerp(missed, torch.ones_like(missed), self.omission).log()
         answered = _each(attends, condition) + self._log_with_guesses(joint, at_low, response, condition)
@@ -233,7 +246,7 @@ class Censored(_Timed):
         responds = self.lapse - (1 - self.lapse) * torch.expm1(at_high - at_low)
         guessed = self.lapse / responds.clamp_min(1e-300)
         return (1 - self.omission) * responds, Windowed(
-            self.model, self.drift, self.parameters, guessed, self.low, self.high
+            self._solved.model, self.drift, self._solved.parameters, guessed, self.low, self.high
         )
 
     def outcomes(self) -> tuple[Tensor, Tensor]:

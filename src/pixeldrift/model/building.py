@@ -7,8 +7,7 @@ from typing import final
 
 import pandas as pd
 
-from pixeldrift.decision import MODELS
-from pixeldrift.decision.base import DecisionModel, TimedModel
+from pixeldrift.decision.base import PULSE, DecisionModel, TimedModel
 from pixeldrift.decision.lba import LBA
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, listing
@@ -21,7 +20,7 @@ from pixeldrift.model.design import Column, Design
 from pixeldrift.model.formulas import INTERCEPT, Formula, FormulaReader
 from pixeldrift.model.priors import Prior, link_of
 from pixeldrift.model.settings import Settings
-from pixeldrift.model.spec import IMAGE, MATCH, Coefficient, Readout, Spec
+from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, Coefficient, Readout, Spec
 from pixeldrift.trials.options import column_for
 from pixeldrift.trials.trials import Trials
 
@@ -43,7 +42,7 @@ def build_spec(
     the target. Unless it is `strict`, redundant terms are dropped, and so are priors and fixed values for what the
     model lacks.
     """
-    model, frame = MODELS[settings.decision], trials.frame
+    model, frame = settings.model, trials.frame
     kept, coding = (frame["reason"] == "").to_numpy(), Coding.of(trials, model)
     windows = {name: trials.windows[name] for name in frame["participant"][kept].unique() if name in trials.windows}
     reader = _reader(trials, model, coding)
@@ -63,6 +62,7 @@ def build_spec(
         *builder.scalars(formulas, deadline=trials.options.deadline is not None),
         *(builder.readout(readout, encoder) if readout else ()),
         *builder.by_response(formulas, readout, encoder),
+        *[Coefficient(PULSE, "Intercept", PULSE, DISTRACTOR, value=1.0)] * model.pulsed,
     ]
     if len(coefficients) > MOST_COEFFICIENTS:
         raise InputError(
@@ -85,6 +85,8 @@ def build_spec(
         withheld=coding.withheld,
         architecture=settings.architecture if readout else None,
         offered=trials.options.offered is not None,
+        bound=settings.bound,
+        leak=settings.leak,
     )
 
 
@@ -236,7 +238,7 @@ class _Builder:
             return None
         value, link = self._to_fix[key], link_of(self._model, predictor)
         self.fixed[key] = value
-        may_be_zero = predictor in ("A", "sv", "t0", "impulse", *RATES)
+        may_be_zero = predictor in ("A", "sv", "sz", "st0", "amp", "t0", "impulse", *RATES)
         if link != "identity" and not ((value > 0 or (value == 0 and may_be_zero)) and (link == "log" or value < 1)):
             limits = ("0 or more" if may_be_zero else "above 0") + " and below 1" * (link == "logit")
             raise InputError(f"--fix {key}={value:g}: it must be {limits}.")

@@ -9,6 +9,14 @@ from pixeldrift.model.hierarchy import LKJ
 from pixeldrift.model.priors import link_of
 from pixeldrift.model.spec import IMAGE, Coefficient, Spec
 
+_DYNAMICS = {
+    "linear": "At the decision time t, the bounds are a (1 - collapse t) apart.",
+    "exponential": "At the decision time t, the bounds are a exp(-collapse t) apart.",
+    "leak": "At a distance x from the middle, the drift is less by leak x.",
+    "amp": "The distractor adds amp (t / tau) exp(1 - t / tau) to the evidence for its response.",
+    "st0": "The non-decision time is normal, with the mean t0 and the SD st0.",
+}
+
 
 @final
 @dataclass(frozen=True, repr=False)
@@ -50,6 +58,7 @@ class Model:
         if len(spec.windows) > 1 and spec.model.floor("b") and "b" not in spec.fixed:
             lines.append(f"  Each person's b - A is unlikely to be under {CLOSEST:g} A.")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
+        lines += [text for name, text in _DYNAMICS.items() if name in (spec.bound, *spec.model.coordinates)]
         if spec.offered:
             lines.append("Each trial is decided among the responses that it offers.")
             lines += ["Of those, z above 0.5 favours the later in alphabetical order."] * (

@@ -66,7 +66,8 @@ class Likelihood:
     @property
     def cost(self) -> float:
         """Roughly, the time and the memory that a trial takes, if one with two responses takes 1."""
-        return len(self.regression.spec.labels) / 2
+        each, shared = self.regression.spec.model.cost
+        return each * len(self.regression.spec.labels) / 2 + shared * len(self.owner) / max(1, len(self.rt))
 
     def subset(self, rows: Tensor, weight: Tensor) -> "Likelihood":
         kept, condition = self.condition[rows].unique(return_inverse=True)

@@ -202,6 +202,9 @@ class _Averages:
         for name in [*model.coordinates, *model.aliases]:
             # Where each response has a value of its own, their mean on the link scale stands for them.
             values, floor = model.value(name, parameters), model.floor(name)
+            if name in model.unbounded:
+                found[name, name] = values.mean(-1)
+                continue
             parts = [values - parameters[floor], parameters[floor]] if floor else [values]
             found[name, name] = torch.stack([part.log().mean(-1).exp() for part in parts]).sum(0)
         found |= {(name, name): parameters[name][..., 0] for name in RATES if name in parameters}

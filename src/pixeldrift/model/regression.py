@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pixeldrift.decision.base import OFFERED, Parameters, TimedModel, centred
+from pixeldrift.decision.base import OFFERED, PULSE, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
 from pixeldrift.model.columns import leading
 from pixeldrift.model.defaults import RATES
-from pixeldrift.model.spec import IMAGE, MATCH, MISMATCH, Spec
+from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, MISMATCH, Spec
 from pixeldrift.model.tensors import TrialTensors
 
 
@@ -38,12 +38,12 @@ class Regression(nn.Module):
         used = {coefficient.predictor for coefficient in spec.coefficients}
         widths = {name: 1 for name in [*model.coordinates, *RATES, "gain"] if name in used} | {"drift": choices}
         widths |= dict.fromkeys(model.starts if used & {*model.starts} else (), choices)
-        widths |= {"bias": choices} if "bias" in used else {}
+        widths |= {name: choices for name in ("bias", PULSE) if name in used}
         ends = torch.tensor(list(widths.values())).cumsum(0).tolist()
         self.places = {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
         # An entry's value is a column of the design times a factor: 1, whether a response is or is not the target,
-        # or an output of the encoder. See `entries` for their order.
+        # whether it is the distractor, or an output of the encoder. See `entries` for their order.
         outputs = spec.readout.outputs * spec.readout.channels if spec.readout else 0
         entries, column = [], 0
         for index, own in enumerate(spec.coefficients):
@@ -52,7 +52,8 @@ class Regression(nn.Module):
                 entries.append((index, -1 if own.role is None else own.role, first + (own.role or 0), column, 0))
                 continue
             for k in range(choices):
-                factor = 1 + {MATCH: k, MISMATCH: choices + k, IMAGE: 2 * choices + k * outputs + own.output}[own.role]
+                factor = 1 + choices * [MATCH, MISMATCH, DISTRACTOR, IMAGE].index(own.role)
+                factor += k * outputs + own.output if own.role == IMAGE else k
                 entries.append((index, k, first + k, column * (own.role != IMAGE), factor))
         coefficient, response, predictor, columns, factors = torch.tensor(entries).T
         sums = functional.one_hot(predictor, ends[-1]).T.double()
@@ -73,7 +74,13 @@ class Regression(nn.Module):
         """(entries, trials), from some trials and the encoder's evidence (trials, K, outputs)."""
         design, match = trials.design, self.match(trials, evidence)
         one = torch.ones_like(match[:, :1]).T
-        factors = [one, match.T, 1 - match.T, *([] if evidence is None else [evidence.flatten(1).T])]
+        factors = [
+            one,
+            match.T,
+            1 - match.T,
+            trials.distractor.T,
+            *([] if evidence is None else [evidence.flatten(1).T]),
+        ]
         return torch.cat([one, design.T]).index_select(0, self._column) * torch.cat(factors).index_select(
             0, self._factor
         )
@@ -106,6 +113,7 @@ class Regression(nn.Module):
         found["evidence"] = own["drift"] * own["gain"].exp() if "gain" in own else own["drift"]
         offered = None if offered is None else offered.expand_as(own["drift"])
         found |= {} if offered is None else {OFFERED: offered}
+        found |= {PULSE: own[PULSE]} if PULSE in own else {}
         starts = [own.get(name) for name in model.starts]
         if "bias" in own:
             starts[0] = own["bias"] if starts[0] is None else starts[0] + own["bias"]

@@ -10,8 +10,9 @@ from typing import final
 from PIL import ImageColor
 from torch import nn
 
-from pixeldrift.decision import MODELS
-from pixeldrift.decision.base import TimedModel
+from pixeldrift.decision import MODELS, decision_model, diffusions
+from pixeldrift.decision.base import DecisionModel, TimedModel
+from pixeldrift.decision.dynamic.process import BOUNDS
 from pixeldrift.encoders.backbone import Architecture, is_published
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, listing
@@ -63,9 +64,21 @@ class Settings:
     interval: float = 0.9
     architecture: Architecture = None
     backbone: str | None = None
+    bound: str = "flat"
+    leak: bool = False
+
+    @property
+    def model(self) -> DecisionModel:
+        return decision_model(self.decision, self.bound, self.leak)
 
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)
+        check_choice("bound", self.bound, BOUNDS)
+        if (self.leak or self.bound != "flat") and self.decision not in diffusions():
+            raise InputError(
+                f"{'--leak' if self.leak else '--bound'} needs a diffusion, and --decision {self.decision} is none. "
+                f"Pass --decision with one of {listing(diffusions())}."
+            )
         check_choice("recipe", self.recipe, ["fast", "paper"])
         check_choice("training", self.training, ["auto", "scratch", "frozen", "fine-tuned"])
         check_choice("inference", self.inference, ["auto", "mcmc"])

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, final
 
-from pixeldrift.decision import MODELS
+from pixeldrift.decision import decision_model
 from pixeldrift.decision.base import DecisionModel, TimedModel
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.variables import Variable
@@ -13,7 +14,7 @@ from pixeldrift.trials.windows import Windows
 POPULATION = "population"
 """The participant of the group's rows in parameters.csv."""
 
-MATCH, MISMATCH, IMAGE = "match", "mismatch", "image"
+MATCH, MISMATCH, DISTRACTOR, IMAGE = "match", "mismatch", "distractor", "image"
 
 Product = Sequence[tuple[str, int]]
 """Variables to multiply, each with the place of one column of its basis. The product of none is 1."""
@@ -32,7 +33,7 @@ class Coefficient:
         parameter, term: Its row in coefficients.csv.
         predictor: What it adds to: a parameter of the decision model, `drift`, a start, `bias`, `gain` or a rate.
         role: For a predictor that each response has, which ones: `MATCH` for the target, `MISMATCH` for the others,
-            or one response's place. With `IMAGE`, the column is the readout's `output` for each response.
+            `DISTRACTOR`, or one response's place. With `IMAGE`, the column is the readout's `output` for each response.
         prior: On the fixed effect. It is empty where the fixed effect is held at `value`, or has an `item` prior.
         natural: Whether `prior` is on the parameter itself, and not on its link's scale.
         between: The prior on its SD between people, or empty if everyone shares it.
@@ -111,6 +112,7 @@ class Spec:
         withheld: Whether the first of `labels` is never seen, as in a go/no-go task.
         architecture: A Hugging Face encoder's configuration, from which it is built again with no network.
         offered: Whether each trial allows only some of `labels`.
+        bound, leak: As `fit` takes them.
     """
 
     encoder: str
@@ -128,10 +130,13 @@ class Spec:
     withheld: bool = False
     architecture: Mapping[str, Any] | None = None
     offered: bool = False
+    bound: str = "flat"
+    leak: bool = False
 
-    @property
+    @cached_property
     def model(self) -> DecisionModel:
-        return MODELS[self.decision]
+        zeros = [name for name, value in self.fixed.items() if value == 0 and not self.formulas.get(name)]
+        return decision_model(self.decision, self.bound, self.leak, zeros)
 
     @property
     def timed(self) -> bool:

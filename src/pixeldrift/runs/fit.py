@@ -38,6 +38,8 @@ def fit(
     training: str = "auto",
     draw: UserDraw | None = None,
     decision: str = "lba",
+    bound: str = "flat",
+    leak: bool = False,
     recipe: str = "fast",
     from_image: str | Sequence[str] = "drift",
     vary: str | Sequence[str] = (),
@@ -75,8 +77,10 @@ def fit(
         draw: For pre-training: `draw(count, random)` returns `count` new images, as for `images`, and a table of
             their `target` and perhaps `flanker`. `random` is a NumPy generator.
         decision: "lba", "lba-truncated" (rates are always positive), "ddm" (diffusion, for two responses),
-            "ddm-simple" (with no drift variability),
+            "ddm-simple" (with no drift variability), "ddm-full" (the start and t0 vary too), "dmc" (conflict tasks),
             "rdm" (racing diffusion), "dual-route" (that race with impulses) or "choice" (no RTs).
+        bound: "flat", or "linear" or "exponential" for a diffusion whose bounds collapse.
+        leak: Whether a diffusion's evidence leaks away.
         recipe: "fast", or "paper" for the paper's 200 epochs.
         from_image: What the encoder sets: "drift", or "drift,start" to allow fast errors.
         vary: Shorthand for formulas, such as "drift=cue:contrast", "caution=instruction" or "t0=cat(day)".
@@ -132,7 +136,7 @@ def fit(
     settings = Settings(
         name, decision, recipe, as_tuple(vary), seed, image_size, canvas.background if canvas else background,
         augment, pretrained, epochs, seen, training, canvas, share, as_tuple(formula), named_values("prior", prior),
-        fixed_values(fix), inference, interval, architecture=architecture, backbone=backbone,
+        fixed_values(fix), inference, interval, architecture=architecture, backbone=backbone, bound=bound, leak=leak,
     )  # fmt: skip
     if is_published(name) and pretrained and module is None and (notice := download_notice(name, architecture)):
         Progress(quiet).say(notice)

@@ -12,7 +12,7 @@ import torch
 from scipy import special, stats
 
 from pixeldrift.analysis.verdict import Verdict, check_cohort
-from pixeldrift.decision import MODELS
+from pixeldrift.decision import decision_model
 from pixeldrift.errors import InputError, counted, listing
 from pixeldrift.io.tables import apart, beside, read_table
 from pixeldrift.model.defaults import RATES
@@ -140,7 +140,7 @@ def _finish(path: Path, record: dict[str, Any], trials: Trials, places: Mapping[
 def _population(parameters: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:
     """The mean of everyone's independent estimates, with a t interval on a scale that keeps it in their range."""
     numbers = parameters.astype(dict.fromkeys(["estimate", "lower", "upper"], float)).groupby("parameter", sort=False)
-    rows, model = {}, MODELS[settings["decision"]]
+    rows, model = {}, decision_model(settings["decision"])
     shares = {*RATES, *model.shares, *(alias for alias, name in model.aliases.items() if name in model.shares)}
     for name, own in numbers:
         mean, count = own["estimate"].mean(), len(own)

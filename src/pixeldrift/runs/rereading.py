@@ -16,6 +16,7 @@ from pixeldrift.reading.unlabelled import table_of_images
 from pixeldrift.stimuli import lim
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.trials.coding import UNNAMED
+from pixeldrift.trials.congruency import NAME_THE_DISTRACTOR, distractor_column
 from pixeldrift.trials.exports import recognise
 from pixeldrift.trials.options import COLUMN_ROLES, NO_RT, Reading, ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
@@ -96,8 +97,8 @@ def read_for_run(
                 * (column == "participant")
             )
     given_labels = spec.readout.labels if spec.readout and spec.readout.labels_given else ()
-    if "distractor" in given_labels:
-        columns.require(options.distractor or "flanker", "This run is given each trial's distractor.")
+    if ("distractor" in given_labels or spec.model.pulsed) and not distractor_column(columns, options):
+        columns.require("flanker", f"This run is given each trial's distractor. {NAME_THE_DISTRACTOR}")
     if spec.given_target:
         columns.require(options.target or "target", "This run's drifts depend on which response is the target.")
     if not fitted and not columns.find("split"):

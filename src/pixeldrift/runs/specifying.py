@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from pixeldrift.decision import MODELS
 from pixeldrift.decision.base import TimedModel
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, counted, listing
@@ -16,6 +15,7 @@ from pixeldrift.model.spec import IMAGE, POPULATION, Readout, Spec
 from pixeldrift.model.tensors import offers_for
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.training.movies import MST_COMPONENTS
+from pixeldrift.trials.congruency import NAME_THE_DISTRACTOR
 from pixeldrift.trials.responses import require_choice
 from pixeldrift.trials.trials import Trials
 
@@ -39,12 +39,12 @@ def _build(trials: Trials, settings: Settings) -> Spec:
         if settings.encoder == MST
         else min(len(trials.people()), 1 + _MOST_DIFFERENCES)
     )
-    channels = 1 + len(MODELS[settings.decision].starts) * ("start" in settings.from_image)
+    channels = 1 + len(settings.model.starts) * ("start" in settings.from_image)
     return build_spec(trials, settings, _canvas(trials, settings), Readout(outputs, channels))
 
 
 def _check_table(trials: Trials, settings: Settings) -> None:
-    name, options, model = trials.columns.name, trials.options, MODELS[settings.decision]
+    name, options, model = trials.columns.name, trials.options, settings.model
     timed = isinstance(model, TimedModel)
     if timed and trials.frame["rt"].isna().all():
         trials.columns.require(
@@ -61,6 +61,8 @@ def _check_table(trials: Trials, settings: Settings) -> None:
             f"{name}: has the responses {listing(trials.labels, 8)}, but --decision {settings.decision} takes "
             f"{model.most_choices}. Use --decision rdm or lba, leave some out with --where, or pass --offered."
         )
+    if model.pulsed and not trials.frame["flanker"][trials.frame["reason"] == ""].isin(trials.labels).any():
+        raise InputError(f"{name}: --decision {settings.decision} needs each trial's distractor. {NAME_THE_DISTRACTOR}")
     if len(trials.rows("train")) < _FEWEST_TRAINING_TRIALS or not len(trials.rows("validation")):
         raise InputError(
             f"{name}: has {counted(len(trials.rows('train')), 'training trial')} and "

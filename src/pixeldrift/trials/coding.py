@@ -9,6 +9,7 @@ import pandas as pd
 
 from pixeldrift.io.columns import Columns, Labels, Mask
 from pixeldrift.io.spelling import one_spelling
+from pixeldrift.trials.congruency import distractors
 from pixeldrift.trials.exports import recognise
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.responses import NO_RESPONSE, apply_response_map, rebuild_responses
@@ -72,6 +73,7 @@ def code(columns: Columns, options: ReadOptions, timed: bool, known: Sequence[st
     if participant := column_for(columns, options, "participant"):
         columns.refuse(participant, answered & (people == ""), "is empty", "Fill it in for every trial.")
     targets, responses, flankers = one_spelling(people, selected, known, targets, responses, flankers)
+    flankers = distractors(columns, options, flankers, targets, known or responses[answered].tolist(), selected)
     return Coded(people, responses, targets, flankers, unselected, answered)
 
 

@@ -1,0 +1,104 @@
+"""A diffusion's bounds, drift and start, as the solver needs them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import final
+
+import torch
+from torch import Tensor
+
+from pixeldrift.decision.dynamic.solver import quadrature, sides
+
+BOUNDS = ("flat", "linear", "exponential")
+
+_STARTS = 7  # points that stand for a range of starts
+_LATEST = 30.0  # an exponential bound's rate times the time, beyond which nothing is left
+
+
+@final
+@dataclass(frozen=True)
+class Process:
+    """The bounds start at a / 2 either side of 0, and are `flat`, or shrink by 1 - collapse t or exp(-collapse t).
+
+    `values` broadcast against any times. They are `v`, `a` and `z`, and those of `collapse`, `leak`, `sv`, `sz`, `peak`
+    and `tau` that the model has. A pulse adds peak * (t / tau) * exp(1 - t / tau) to the mean position.
+    """
+
+    bound: str
+    values: Mapping[str, Tensor]
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.values[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Process":
+        return Process(self.bound, {name: change(values) for name, values in self.values.items()})
+
+    def bounds(self, time: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
+        """The upper bound, and its first and second derivatives. `time` must be before the bounds meet."""
+        first = self["a"] / 2
+        if self.bound == "flat":
+            return first, 0.0, 0.0
+        rate = self["collapse"]
+        if self.bound == "linear":
+            return first * (1 - rate * time).clamp_min(1e-9), -first * rate, 0.0
+        bound = first * (-(rate * time).clamp_max(_LATEST)).exp()
+        return bound, -rate * bound, rate.square() * bound
+
+    def clock(self, time: Tensor) -> Tensor:
+        """The integral of 1 / bound² up to a time."""
+        if self.bound == "linear":
+            time = time / (1 - self["collapse"] * time).clamp_min(1e-9)
+        elif self.bound == "exponential":
+            time = (2 * (self["collapse"] * time).clamp_max(_LATEST)).expm1() / (2 * self["collapse"])
+        return time * (4 / self["a"].square())
+
+    def time(self, clock: Tensor) -> Tensor:
+        """The inverse of `clock`."""
+        flat = clock * (self["a"].square() / 4)
+        if self.bound == "flat":
+            return flat
+        rate = self["collapse"]
+        return flat / (1 + rate * flat) if self.bound == "linear" else (2 * rate * flat).log1p() / (2 * rate)
+
+    def drift(self, time: Tensor) -> tuple[Tensor, Tensor | float]:
+        """The drift at x = 0, and its derivative."""
+        if "peak" not in self:
+            return self["v"], 0.0
+        age = time / self["tau"]
+        height = (math.e * self["peak"] / self["tau"]) * (-age.clamp_max(100)).exp()
+        return self["v"] + height * (1 - age), height * (age - 2) / self["tau"]
+
+    def pull(self, time: Tensor) -> Tensor | float:
+        """How fast a path at either bound is drawn away from it by the leak, less how fast that bound closes in."""
+        bound, slope, _ = self.bounds(time)
+        return slope + self["leak"] * bound if "leak" in self else slope
+
+    def starts(self) -> tuple[Tensor, Tensor]:
+        """The starts between -1 and 1, and their log weights, on the last axis. `sz` is a share of the widest range."""
+        centre = 2 * self["z"] - 1
+        if "sz" not in self:
+            return centre, torch.zeros_like(centre)
+        points, weights = quadrature(_STARTS, centre.device)
+        starts = centre + self["sz"] * (1 - centre.abs()) * (2 * points - 1)
+        return starts, weights.log().expand_as(starts)
+
+    def log_start_weight(self, drift: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
+        """The part of a path's log weight that is set at time 0, by its start and (rows, 2) by its side."""
+        bound = self["a"] / 2
+        slope, curve = bound * drift, -bound * self.pull(torch.zeros_like(bound)) / 2
+        return -(slope + curve * start) * start, slope * sides(bound.device) + curve
+
+    def log_squeeze(self, time: Tensor) -> Tensor:
+        """The part of it that comes from the paths' being drawn together."""
+        squeeze = (2 * self.bounds(time)[0] / self["a"]).log() / 2
+        return squeeze + self["leak"] * time / 2 if "leak" in self else squeeze
+
+
+def with_varying_drift(log_density: Tensor, slope: Tensor, sharpness: Tensor, sv: Tensor) -> Tensor:
+    """The average over normal drifts, from the log density's first and negated second derivatives by the drift."""
+    spread = 1 + sv.square() * sharpness
+    return log_density + ((sv * slope).square() / spread - spread.log()) / 2

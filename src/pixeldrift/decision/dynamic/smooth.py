@@ -1,0 +1,273 @@
+"""When a diffusion ends, if its drift and its bounds change smoothly.
+
+The steps are the same for every process on the solver's clock, short at first and then longer, so the matrices are
+constants. The tilts are then the trapezoid rule for a path's weight. Its leading error, which comes from the path's
+last approach to the bound, vanishes at one point in each step. The density is taken there, and a spline joins those.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import final
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pixeldrift.decision.ddm import log_ending
+from pixeldrift.decision.dynamic import solver
+from pixeldrift.decision.dynamic.passage import Passage, pick
+from pixeldrift.decision.dynamic.process import Process, with_varying_drift
+from pixeldrift.decision.dynamic.solver import TINY, quadrature, sides
+from pixeldrift.decision.wald import log_passage
+
+STEPS = 48
+_SHORTEST, _GROWTH = 0.005, 0.135  # steps grow logistically, from this length to the longest
+_LONGEST = {"flat": 0.2, "linear": 0.8, "exponential": 0.8}  # the clock runs ever faster as bounds collapse
+_SCALE = 0.05  # the clock below which a log density is ruled by its term in 1 / clock
+_PHASE = 0.65694  # a zero of Hurwitz's zeta function at -1/2
+_NEXT, _AFTER = 0.02955, 0.03853  # there, that function at -1, and at -3/2 times the root of 8 / pi
+_STEEPEST = 7.0  # a tilt. Only absurd parameters reach it, and all of them together cannot overflow
+_PART = 400  # rows, whose steps fit in a CPU's cache
+_MANY = 500  # rows, from which it pays to look for equal ones
+_POINTS, _SLICES = 3, 8  # in each cell of the spline: for its mass, and for a draw
+
+
+@final
+class _Grid:
+    """The constants. The spline's knots are at `_PHASE` of each step, and a cell ends at each knot."""
+
+    def __init__(self, bound: str, device: torch.device) -> None:
+        from scipy.interpolate import CubicSpline
+
+        self._longest = _LONGEST[bound]
+        steps = torch.arange(STEPS, dtype=torch.float64, device=device)
+        self.edges, self.knots = self.clock(steps), self.clock(steps + _PHASE)
+        self.lengths, self.paces = self.pace(self.edges), self.pace(self.knots)
+        self.stretch, self.widths = _GROWTH * (1 - self.paces / self._longest), self.lengths.clone()
+        self.widths[:3] *= steps.new_tensor([3 / 8, 7 / 6, 23 / 24])  # Gregory's correction for the start
+        self.wander = self.lengths.square() / (24 * self.widths)
+        position = solver.nodes(device)[0][None, :, None]
+        self.spreads = solver.spread_from(position, self.edges.diff()[1:, None, None], 4).unbind()
+        self.exits = solver.leaving(1 - position * sides(device), (self.knots - self.edges)[1:, None, None], 4)
+
+        self.ends = torch.cat([steps[:1], steps + _PHASE])
+        points, weights = quadrature(2, device)
+        self.between = self.clock(self.ends[:-1] + self.ends.diff() * points[:, None])
+        self.spans = self.pace(self.between) * self.ends.diff() * weights[:, None]
+
+        spline, origins = CubicSpline(np.arange(STEPS), np.eye(STEPS)), np.arange(STEPS) - 1.0
+        powers = [spline(origins, order) / factorial for order, factorial in enumerate([1, 1, 2, 6])]
+        self.powers = torch.tensor(np.stack(powers, 1).reshape(-1, STEPS).T.copy(), device=device)
+        self.differences = torch.tensor(np.gradient(np.eye(STEPS), axis=1), device=device)
+        self.onwards = torch.eye(STEPS, dtype=steps.dtype, device=device) + _PHASE * self.differences
+        points, weights = quadrature(_POINTS, device)
+        inside = (self.ends[:-1] + self.ends.diff() * points[:, None]).flatten()
+        clock = self.clock(inside)
+        self.to_inside = torch.tensor(spline(inside.cpu().numpy() - _PHASE).T, device=device) * (1 + _SCALE / clock)
+        self.inside = (self.pace(clock) * (self.ends.diff() * weights[:, None]).flatten() / clock**1.5).log()
+
+    def clock(self, place: Tensor) -> Tensor:
+        """The clock after so many steps."""
+        return (_SHORTEST / self._longest * (_GROWTH * place).expm1()).log1p() * (self._longest / _GROWTH)
+
+    def place(self, clock: Tensor) -> tuple[Tensor, Tensor]:
+        """The inverse of `clock`, up to the last knot, and the cell that it lies in."""
+        place = ((clock * (_GROWTH / self._longest)).expm1() * (self._longest / _SHORTEST)).log1p() / _GROWTH
+        return place, (place.detach().nan_to_num() + (1 - _PHASE)).long().clamp(0, STEPS - 1)
+
+    def pace(self, clock: Tensor) -> Tensor:
+        """The length of a step at this clock."""
+        return self._longest - (self._longest - _SHORTEST) * (clock * (-_GROWTH / self._longest)).exp()
+
+
+_grid = cache(_Grid)
+
+
+def _log_flux(process: Process) -> Tensor:
+    """The log density (rows, 2, STEPS) of each side at the knots, per unit of the clock. Values are (rows, 1)."""
+    device = process["a"].device
+    grid, side = _grid(process.bound, device), sides(device)[:, None]
+    time = process.time(grid.edges)
+    (bound, _, bend), (drift, change) = process.bounds(time), process.drift(time)
+    leak, scale = process.values.get("leak", 0.0), grid.widths * bound**3
+    slope = (scale * (leak * drift - change)).clamp(-_STEEPEST, _STEEPEST)
+    curve = (scale * (bend - leak**2 * bound) / 2).clamp(-_STEEPEST, _STEEPEST)
+    # Between tilts a path wanders, which adds the variance of its weight (Takahashi and Imada, 1984).
+    wander = grid.wander.minimum(1 / (1 + 8 * (slope.abs() + curve.abs())))
+    curved = "leak" in process or process.bound == "exponential"
+    factors = solver.tilts(
+        (slope * (1 + 4 * wander * curve)).T[1:], (curve * (1 + 4 * wander * curve)).T[1:] if curved else None
+    )
+
+    start, share = process.starts()
+    by_start, by_side = process.log_start_weight(drift[:, :1], start)
+    by_start = by_start + share + (slope[:, :1] + curve[:, :1] * start) * start
+    heaviest = by_start.detach().amax(1, keepdim=True)
+    masses = solver.spread_from(start[..., None], grid.edges[1].view(1, 1, 1), 0)
+    masses = (masses * (by_start - heaviest).exp()[..., None]).sum(1)
+    carried = torch.stack(list(solver.carry(masses, factors.unbind(), lambda step, own: own @ grid.spreads[step])))
+    later = (carried @ grid.exits).permute(1, 2, 0).clamp_min(TINY).log() + heaviest[..., None]
+    first = (log_passage(grid.knots[0], 1 - side * start[:, None], 0.0) + by_start[:, None]).logsumexp(2, keepdim=True)
+
+    # The tilts count only by how they differ from those of a path that stays at the bound, whose weight is known.
+    flux = torch.cat([first, later], 2) + (wander * slope.square() - curve).cumsum(1)[:, None]
+    flux = flux - side * slope.cumsum(1)[:, None]
+    flux = flux - _end_error(grid, flux, slope, curve)
+    both = process.map(lambda values: values[..., None])
+    time = both.time(grid.between)
+    drift, pull, span = both.drift(time)[0], both.pull(time), grid.spans * both.bounds(time)[0].square()
+    even = process.log_squeeze(process.time(grid.knots)) - (span * (drift.square() + pull**2)).sum(1).cumsum(1) / 2
+    return flux + by_side[..., None] + even[:, None] + side * (span * drift * pull).sum(1).cumsum(1)[:, None]
+
+
+def _end_error(grid: _Grid, flux: Tensor, slope: Tensor, curve: Tensor) -> Tensor:
+    """The next two terms of the trapezoid rule's error at each knot (Navot, 1961).
+
+    A path that ends there was, a short while before, at a distance that grows as the root of that while.
+    """
+    slope, curve = (values * (grid.lengths / grid.widths) for values in (slope, curve))
+    inwards = -(sides(flux.device)[:, None] * slope[:, None] + 2 * curve[:, None])
+    growth = (flux @ grid.differences).clamp(-20, 20) / 3 - grid.stretch / 4
+    later = (inwards @ grid.onwards) * growth - inwards @ grid.differences
+    error = 3 * _NEXT * (curve @ grid.onwards * grid.paces)[:, None] + _AFTER * grid.paces.sqrt() * later
+    return error.clamp(-0.5, 0.5)
+
+
+def _log_flux_of_varying_drifts(process: Process) -> Tensor:
+    """`_log_flux`, averaged over the drifts of different trials if they have an `sv`."""
+    if "sv" not in process:
+        return _log_flux(process)
+    grid, side = _grid(process.bound, process["a"].device), sides(process["a"].device)[:, None]
+    if process.bound == "flat" and "leak" not in process:  # each start then has a closed form
+        start, share = (values.T[..., None, None] for values in process.starts())
+        own = process.map(lambda values: values[..., None])
+        time = own.time(grid.knots)
+        each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own["sv"])
+        return (each + share).logsumexp(0) + (own["a"].square() / 4).log()
+    if "leak" not in process and "sz" not in process:  # the drift acts only through how far the path has come
+        time = process.time(grid.knots)
+        lag = process["a"] * (process["z"] - 0.5) + process["v"] * time
+        slope = side * process.bounds(time)[0][:, None] - lag[:, None]
+        return with_varying_drift(_log_flux(process), slope, time[:, None], process["sv"][..., None])
+    # Otherwise the log density is very nearly a parabola in the drift, which three drifts fix.
+    step = (3 * process["sv"].square() + 0.01).sqrt()
+    drifts = torch.cat([process["v"] - step, process["v"], process["v"] + step])
+    tripled = Process(process.bound, {**process.map(lambda values: values.repeat(3, 1)).values, "v": drifts})
+    (below, middle, above), step = _log_flux(tripled).chunk(3), step[..., None]
+    sharpness = ((2 * middle - above - below) / step.square()).clamp_min(0)
+    return with_varying_drift(middle, (above - below) / (2 * step), sharpness, process["sv"][..., None])
+
+
+def _table(bound: str, names: list[str], rows: Tensor) -> Tensor:
+    """(rows, 2, 2 STEPS + 2): for each side its spline's knots, each cell's mass, the tail's mass and its rate.
+
+    The knots hold the log density without the terms in 1 / clock and log(clock), which no spline could follow.
+    """
+    grid = _grid(bound, rows.device)
+    flux = _log_flux_of_varying_drifts(Process(bound, dict(zip(names, rows.split(1, 1), strict=True))))
+    flux = flux.clamp_max(30)
+    knots = (flux + 1.5 * grid.knots.log()) * (grid.knots / (grid.knots + _SCALE))
+    cells = (knots @ grid.to_inside + grid.inside).clamp(-500, 30).exp().unflatten(2, (_POINTS, STEPS)).sum(2)
+    rate = ((flux[..., -2:-1] - flux[..., -1:]) / (grid.knots[-1] - grid.knots[-2])).clamp_min(1e-4)
+    return torch.cat([knots, cells, flux[..., -1:].clamp_min(-500).exp() / rate, rate], 2)
+
+
+def _solved_once(bound: str, names: list[str], rows: Tensor) -> Tensor:
+    """`_table`, solved once for rows that are equal. Each of those still has a gradient of its own, by differences."""
+    solve = partial(solver.in_parts, partial(_table, bound, names), _PART)
+    if len(rows) < _MANY or rows.is_cuda:
+        return solve(rows)
+    mixed = rows.detach().numpy() @ np.sqrt(np.arange(2.0, len(names) + 2) + np.pi)
+    first, which = map(torch.tensor, np.unique(mixed, return_index=True, return_inverse=True)[1:])
+    distinct, sloped = rows.detach()[first], rows.requires_grad and torch.is_grad_enabled()
+    if len(first) * (len(names) if sloped else 1) >= len(rows) or not distinct[which].equal(rows):
+        return solve(rows)
+    if not sloped:
+        return solve(distinct)[which]
+    shifts = torch.diag_embed(1e-5 * (distinct.abs() + 1e-3 * (distinct.abs() < 1e-3)))
+    above, below = (solve((distinct[:, None] + sign * shifts).flatten(0, 1)) for sign in (1, -1))
+    slopes = (above - below).view(*distinct.shape, -1) / (2 * shifts.sum(2, keepdim=True))
+    # Each row's change is zero, but its gradient passes through its own slopes.
+    places = which[:, None] * len(names) + torch.arange(len(names))
+    change = torch.embedding_bag(
+        slopes.flatten(0, 1),
+        places.flatten(),
+        torch.arange(len(rows)) * len(names),
+        per_sample_weights=(rows - rows.detach()).flatten(),
+    )[0]
+    return solve(distinct)[which] + change.view(len(rows), 2, -1)
+
+
+@final
+@dataclass(frozen=True)
+class Smooth(Passage):
+    """`process` has values (rows), and `table` is as `_table` gives it."""
+
+    process: Process
+    table: Tensor
+
+    @staticmethod
+    def solve(process: Process) -> "Smooth":
+        rows = torch.stack(list(process.values.values()), 1)
+        own = {name: process[name] for name in ("a", "collapse") if name in process}
+        return Smooth(Process(process.bound, own), _solved_once(process.bound, list(process.values), rows))
+
+    @cached_property
+    def _powers(self) -> Tensor:
+        """The spline's coefficients, (rows x 2 x cells, 4)."""
+        return (self.table[..., :STEPS] @ self._grid.powers).view(-1, 4)
+
+    @cached_property
+    def _left(self) -> Tensor:
+        """The mass (rows, cells + 1) from each cell's start on. The last is the tail's."""
+        return self.table[..., STEPS:-1].sum(1).flip(1).cumsum(1).flip(1)
+
+    @cached_property
+    def _log_total(self) -> Tensor:
+        """Dividing by this takes out the error that all times share. Much less than 1 is mass before the first knot."""
+        return self._left[:, 0].clamp_min(0.9).log()
+
+    @property
+    def _grid(self) -> _Grid:
+        return _grid(self.process.bound, self.table.device)
+
+    def _spline(self, place: Tensor, cell: Tensor, clock: Tensor, line: Tensor) -> Tensor:
+        """The log density per unit of the clock. A `line` is twice the row, plus the side."""
+        index, offset = line * STEPS + cell, place - (cell + (_PHASE - 1))
+        zeroth, first, second, third = self._powers.index_select(0, index.flatten()).view(*index.shape, 4).unbind(-1)
+        value = zeroth.addcmul(offset, first.addcmul(offset, second.addcmul(offset, third)))
+        return (value * (1 + _SCALE / clock) - 1.5 * clock.log()).clamp_max(30)
+
+    def log_density(self, time: Tensor, row: Tensor, side: Tensor) -> Tensor:
+        own, last, line = self.process.map(lambda values: values[row]), self._grid.knots[-1], 2 * row + side
+        clock = own.clock(time)
+        inside = clock.minimum(last)
+        density = self._spline(*self._grid.place(inside), inside, line) - self.table[..., -1].flatten()[line] * (
+            clock - inside
+        )
+        return density - (2 * own.bounds(time)[0].log() + self._log_total[row])
+
+    def log_survival(self, time: Tensor, row: Tensor) -> Tensor:
+        grid, clock = self._grid, self.process.map(lambda values: values[row]).clock(time)
+        (place, cell), (points, weights) = grid.place(clock.minimum(grid.knots[-1])), quadrature(_POINTS, time.device)
+        rest = (grid.ends[cell + 1] - place)[..., None, None]
+        places = place[..., None, None] + rest * points
+        clocks, lines = grid.clock(places), 2 * row[..., None, None] + torch.arange(2, device=row.device)[:, None]
+        density = self._spline(places, cell[..., None, None], clocks, lines).clamp_min(-500).exp()
+        left = (density * (rest * weights * grid.pace(clocks))).sum((-2, -1)) + self._left[row, cell + 1]
+        tail, rate = self.table[..., -2:][row].unbind(-1)
+        late = (tail.log() - rate * (clock - grid.knots[-1]).clamp_min(0)[..., None]).logsumexp(-1)
+        return torch.where(clock < grid.knots[-1], left.clamp_min(TINY).log(), late) - self._log_total[row]
+
+    def draw(self, row: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        grid, masses = self._grid, self.table[..., STEPS:-1].flatten(1)[row]
+        chosen = pick(masses, generator)
+        side, cell = chosen // (STEPS + 1), chosen % (STEPS + 1)
+        inside, uniform = cell.clamp_max(STEPS - 1), masses.new_empty(len(row)).uniform_(generator=generator)
+        start, width = grid.ends[inside], grid.ends.diff()[inside] / _SLICES
+        places = start[:, None] + width[:, None] * (torch.arange(_SLICES) + 0.5)
+        clocks = grid.clock(places)
+        density = self._spline(places, inside[:, None], clocks, (2 * row + side)[:, None]) + grid.pace(clocks).log()
+        clock = grid.clock(start + width * (pick(density.softmax(1), generator) + uniform))
+        clock = torch.where(cell < STEPS, clock, grid.knots[-1] - (-uniform).log1p() / self.table[row, side, -1])
+        return self.process.map(lambda values: values[row]).time(clock), side
