@@ -35,3 +35,18 @@ def _solve(drift, bound, slope, start, leak, end, steps):
         earlier = (kernel(now, np.arange(1, now), edges[:, 1:now]) * density[:, 1:now]).sum((1, 2)) * end / steps
         density[:, now] = sign[:, 0] * (earlier - kernel(now, np.array([0]), start)[:, 0, 0])
     return time[1:], density[:, 1:]
+
+
+def functions_of(bound, values):
+    """The first arguments of `first_passage`, from `v`, `a`, `z`, and any of `collapse`, `leak`, `peak` and `tau`."""
+    first, rate, tau = values["a"] / 2, values.get("collapse", 0), values.get("tau", 1)
+    shapes = {
+        "flat": (lambda t: first, lambda t: 0),
+        "linear": (lambda t: first * (1 - rate * t), lambda t: -first * rate),
+        "exponential": (lambda t: first * np.exp(-rate * t), lambda t: -rate * first * np.exp(-rate * t)),
+    }
+
+    def drift(t):
+        return values["v"] + values.get("peak", 0) / tau * np.exp(1 - t / tau) * (1 - t / tau)
+
+    return drift, *shapes[bound], values["a"] * (values["z"] - 0.5), values.get("leak", 0)

@@ -1,4 +1,4 @@
-"""What every entry of MODELS must pass. A new model needs no code here."""
+"""What every closed form in MODELS must pass. A new one needs no code here. test_dynamic.py has the solved models."""
 
 from dataclasses import replace
 
@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import pixeldrift as pxd
-from pixeldrift.decision import MODELS
+from pixeldrift import decision
 from pixeldrift.decision.base import TimedModel
+from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.decision.observed import OMITTED, Censored, Untimed, Windowed
 
+MODELS = {name: model for name, model in decision.MODELS.items() if not isinstance(model, DynamicDiffusion)}
 TIMED = [name for name, model in MODELS.items() if isinstance(model, TimedModel)]
 every, timed = (pytest.mark.parametrize("name", names) for names in (list(MODELS), TIMED))
 RTS = np.linspace(0.35, 0.95, 50)  # from which each model takes plausible parameters

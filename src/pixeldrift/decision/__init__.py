@@ -29,11 +29,13 @@ def diffusions() -> list[str]:
     return [name for name, model in MODELS.items() if isinstance(model, Diffusion | DynamicDiffusion)]
 
 
-def decision_model(name: str, bound: str = "flat", leak: bool = False, zeros: Collection[str] = ()) -> DecisionModel:
+def decision_model(
+    name: str, bound: str = "flat", leak: bool = False, zeros: Collection[str] = (), sampled: bool = False
+) -> DecisionModel:
     """One of `MODELS`, with the options that `diffusions` take. `zeros` are the parameters that are held at 0."""
     model, more = MODELS[name], ("collapse",) * (bound != "flat") + ("leak",) * leak
-    if isinstance(model, Diffusion) and more:
+    if isinstance(model, Diffusion) and (more or sampled):
         model = DynamicDiffusion(() if model.simple else ("sv",))
     if isinstance(model, DynamicDiffusion):
-        return replace(model, extras=model.extras + more, bound=bound, absent=tuple(zeros))
+        return replace(model, extras=model.extras + more, bound=bound, absent=tuple(zeros), sampled=sampled)
     return model

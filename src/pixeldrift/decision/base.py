@@ -19,6 +19,11 @@ OFFERED = "offered"
 PULSE = "pulse"
 """Among the parameters of a model of conflict: (..., K), with 1 for the distractor's response and 0 elsewhere."""
 
+COURSE, FRAME = "course", "frame"
+"""Among the parameters if evidence changes within a trial: what each frame (..., frames) adds to the drift towards
+the second response, and a frame's length (..., 1) in seconds, which all share. Samples give these, as an encoder could.
+"""
+
 SHORTEST = 1e-6  # decision time, in seconds
 IMPOSSIBLE = -1e30  # the log density of a shorter one; a finite value keeps the gradients of mixtures finite
 

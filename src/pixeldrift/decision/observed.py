@@ -163,9 +163,17 @@ class _Timed(Observed):
 @final
 @dataclass(frozen=True)
 class Windowed(_Timed):
-    """Conditioned on a response between `low` and `high`, which covers the cut-offs and trials that never end."""
+    """Conditioned on a response between `low` and `high`, which covers the cut-offs and trials that never end.
+
+    If it is `open_ended`, the density is not conditioned on `high`. That would need evidence from after the response.
+    """
+
+    open_ended: bool = False
 
     def log_mass(self) -> Tensor:
+        if self.open_ended:
+            own = self._solved
+            return own.model.log_survival(self.low.expand(self.drift.shape[:-1]), self.drift, own.parameters)
         return log_difference(*self._log_survival_at_edges())
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:

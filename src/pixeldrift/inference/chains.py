@@ -46,7 +46,8 @@ class Chains:
         chains = Chains(likelihood, coordinates, tuning, likelihood.weight, mode, mode)
         chains.find_modes()
         chains.choose_trials(mode, 1.0, None, generator)
-        work = int(chains.weights.count_nonzero()) * likelihood.cost + prior.people * len(prior.varying)
+        rows = chains.weights.nonzero()[:, 0]
+        work = len(rows) * likelihood.subset(rows, chains.weights[rows]).cost + prior.people * len(prior.varying)
         chains.point = chains._scattered(mode, int(np.clip(_WORK / work, 4, most)), 0.6, generator)
         chains.forget()
         return chains

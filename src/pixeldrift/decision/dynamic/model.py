@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixeldrift.decision.base import (
+    COURSE,
+    FRAME,
     IMPOSSIBLE,
     OFFERED,
     PULSE,
@@ -27,6 +29,8 @@ from pixeldrift.decision.ddm import DECAY, Diffusion, is_second, offered_pair
 from pixeldrift.decision.dynamic.passage import REACH, Passage
 from pixeldrift.decision.dynamic.process import Process
 from pixeldrift.decision.dynamic.smooth import Smooth
+from pixeldrift.decision.dynamic.solver import TINY
+from pixeldrift.decision.dynamic.stepped import Stepped
 from pixeldrift.decision.wald import earliest_passage
 
 _PLAIN = Diffusion(simple=True)
@@ -63,12 +67,14 @@ class DynamicDiffusion(TimedModel):
     Attributes:
         bound: One of `BOUNDS`. Any but "flat" needs the extra `collapse`.
         absent: The extras that are held at 0, and so need no work.
+        sampled: Whether it will be given a `COURSE`.
         passage: Its diffusions, once it is `solved`.
     """
 
     extras: tuple[str, ...]
     bound: str = "flat"
     absent: tuple[str, ...] = ()
+    sampled: bool = False
     passage: Passage | None = field(default=None, compare=False, repr=False)
 
     aliases: ClassVar[Mapping[str, str]] = Diffusion.aliases
@@ -84,6 +90,8 @@ class DynamicDiffusion(TimedModel):
 
     @property
     def cost(self) -> tuple[float, float]:
+        if self.sampled:
+            return 1.0, 10.0 + 20 * self._has("st0")
         return 1.0 + 5 * self._has("st0"), 100.0 * (1 + 2 * (self._has("sv") and self._has("leak")))
 
     @property
@@ -140,7 +148,11 @@ class DynamicDiffusion(TimedModel):
         process = self.process(drift, parameters)
         row = torch.arange(process["v"].numel(), device=drift.device).view_as(process["v"])
         kept = {name: parameters[name] for name in ("a", "z", "t0", "st0", OFFERED) if name in parameters}
-        return replace(self, passage=Smooth.solve(process.map(torch.flatten))), {**kept, _ROW: row}
+        process, kept = process.map(torch.flatten), {**kept, _ROW: row}
+        if COURSE not in parameters:
+            return replace(self, passage=Smooth.solve(process)), kept
+        course = parameters[COURSE].expand(*row.shape[:-1], -1).reshape(row.numel(), -1)
+        return replace(self, passage=Stepped(process, course, float(parameters[FRAME].flatten()[0]))), kept
 
     def _solution(self, drift: Tensor, parameters: Parameters) -> tuple[Passage, Tensor]:
         model, solved = self.solved(drift, parameters)
@@ -169,6 +181,24 @@ class DynamicDiffusion(TimedModel):
         else:
             survival, begun = passage.log_survival(time.clamp_min(SHORTEST), row), time > SHORTEST
         return torch.where(begun, survival, 0)[..., 0].clamp_max(0) - DECAY * rt
+
+    def _integrand(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
+        """Where the drift jumps, the quadrature is in decision time, and breaks at the jumps."""
+        model, solved = self.solved(drift, parameters)
+        if not isinstance(model.passage, Stepped):
+            return TimedModel._integrand(model, low, high, drift, solved)
+        t0, row = (solved[name].expand_as(solved[_ROW])[..., 0] for name in ("t0", _ROW))
+        sd = solved["st0"].expand_as(solved[_ROW])[..., 0] if self._has("st0") else torch.zeros_like(t0)
+        rule = model.passage.rule(low - t0 - REACH * sd, high - t0 + REACH * sd)
+        time, weight = (own.movedim(-1, 0) for own in rule)
+        rt = t0 + time
+        if self._has("st0"):  # each decision time gives a normal RT, which the window cuts
+            first, last = (low - rt) / sd, (high - rt) / sd
+            inside = (torch.special.ndtr(last) - torch.special.ndtr(first)).clamp_min(1e-12)
+            shift = ((-first.square() / 2).exp() - (-last.square() / 2).exp()) / math.sqrt(math.tau)
+            weight, rt = weight * inside, rt + sd * shift / inside
+        density = model.passage.log_density(time[..., None], row[..., None], is_second(drift, solved).long(), True)
+        return rt, only_offered(density + (weight + TINY).log()[..., None], solved, 2 * IMPOSSIBLE)
 
     def onset(self, parameters: Parameters) -> Tensor:
         return parameters["t0"] - (REACH + 1) * parameters["st0"] if self._has("st0") else parameters["t0"]

@@ -34,6 +34,11 @@ class Process:
     def __contains__(self, name: str) -> bool:
         return name in self.values
 
+    @property
+    def curved(self) -> bool:
+        """Whether its paths need a tilt at every step, even if the drift has no course."""
+        return "leak" in self or "peak" in self or self.bound == "exponential"
+
     def map(self, change: Callable[[Tensor], Tensor]) -> "Process":
         return Process(self.bound, {name: change(values) for name, values in self.values.items()})
 
@@ -98,7 +103,25 @@ class Process:
         return squeeze + self["leak"] * time / 2 if "leak" in self else squeeze
 
 
-def with_varying_drift(log_density: Tensor, slope: Tensor, sharpness: Tensor, sv: Tensor) -> Tensor:
-    """The average over normal drifts, from the log density's first and negated second derivatives by the drift."""
-    spread = 1 + sv.square() * sharpness
-    return log_density + ((sv * slope).square() / spread - spread.log()) / 2
+def averaged_over_drifts(
+    process: Process, log_density: Callable[[Process], Tensor], time: Tensor, reached: Callable[[], Tensor]
+) -> Tensor:
+    """A log density (rows, ...) at some times, averaged over the drifts of different trials if they have an `sv`.
+
+    `reached` gives the position at which each of those paths ends, less what a course of the drift has added to it.
+    """
+    middle = log_density(process)
+    if "sv" not in process:
+        return middle
+    own = process.map(lambda values: values.view(-1, *[1] * (middle.ndim - 1)))
+    if not process.values.keys() & {"leak", "sz", "peak"}:  # the drift acts only through how far the path has come
+        slope, sharpness = reached() - own["a"] * (own["z"] - 0.5) - own["v"] * time, time
+    else:  # the log density is very nearly a parabola in the drift, which two more drifts fix
+        step = (3 * process["sv"].square() + 0.01).sqrt()
+        below, above = (
+            log_density(Process(process.bound, {**process.values, "v": process["v"] + side * step})) for side in (-1, 1)
+        )
+        step = step.view_as(own["v"])
+        slope, sharpness = (above - below) / (2 * step), ((2 * middle - above - below) / step.square()).clamp_min(0)
+    spread = 1 + own["sv"].square() * sharpness
+    return middle + ((own["sv"] * slope).square() / spread - spread.log()) / 2

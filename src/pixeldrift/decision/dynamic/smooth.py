@@ -16,7 +16,7 @@ from torch import Tensor
 from pixeldrift.decision.ddm import log_ending
 from pixeldrift.decision.dynamic import solver
 from pixeldrift.decision.dynamic.passage import Passage, pick
-from pixeldrift.decision.dynamic.process import Process, with_varying_drift
+from pixeldrift.decision.dynamic.process import Process, averaged_over_drifts
 from pixeldrift.decision.dynamic.solver import TINY, quadrature, sides
 from pixeldrift.decision.wald import log_passage
 
@@ -44,7 +44,7 @@ class _Grid:
         self.edges, self.knots = self.clock(steps), self.clock(steps + _PHASE)
         self.lengths, self.paces = self.pace(self.edges), self.pace(self.knots)
         self.stretch, self.widths = _GROWTH * (1 - self.paces / self._longest), self.lengths.clone()
-        self.widths[:3] *= steps.new_tensor([3 / 8, 7 / 6, 23 / 24])  # Gregory's correction for the start
+        self.widths[:3] *= steps.new_tensor(solver.GREGORY)
         self.wander = self.lengths.square() / (24 * self.widths)
         position = solver.nodes(device)[0][None, :, None]
         self.spreads = solver.spread_from(position, self.edges.diff()[1:, None, None], 4).unbind()
@@ -134,28 +134,15 @@ def _end_error(grid: _Grid, flux: Tensor, slope: Tensor, curve: Tensor) -> Tenso
 
 
 def _log_flux_of_varying_drifts(process: Process) -> Tensor:
-    """`_log_flux`, averaged over the drifts of different trials if they have an `sv`."""
-    if "sv" not in process:
-        return _log_flux(process)
+    """`_log_flux`, averaged over the drifts of different trials."""
     grid, side = _grid(process.bound, process["a"].device), sides(process["a"].device)[:, None]
-    if process.bound == "flat" and "leak" not in process:  # each start then has a closed form
-        start, share = (values.T[..., None, None] for values in process.starts())
-        own = process.map(lambda values: values[..., None])
-        time = own.time(grid.knots)
-        each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own["sv"])
-        return (each + share).logsumexp(0) + (own["a"].square() / 4).log()
-    if "leak" not in process and "sz" not in process:  # the drift acts only through how far the path has come
-        time = process.time(grid.knots)
-        lag = process["a"] * (process["z"] - 0.5) + process["v"] * time
-        slope = side * process.bounds(time)[0][:, None] - lag[:, None]
-        return with_varying_drift(_log_flux(process), slope, time[:, None], process["sv"][..., None])
-    # Otherwise the log density is very nearly a parabola in the drift, which three drifts fix.
-    step = (3 * process["sv"].square() + 0.01).sqrt()
-    drifts = torch.cat([process["v"] - step, process["v"], process["v"] + step])
-    tripled = Process(process.bound, {**process.map(lambda values: values.repeat(3, 1)).values, "v": drifts})
-    (below, middle, above), step = _log_flux(tripled).chunk(3), step[..., None]
-    sharpness = ((2 * middle - above - below) / step.square()).clamp_min(0)
-    return with_varying_drift(middle, (above - below) / (2 * step), sharpness, process["sv"][..., None])
+    own = process.map(lambda values: values[..., None])
+    time = own.time(grid.knots)
+    if process.curved or process.bound != "flat":
+        return averaged_over_drifts(process, _log_flux, time, lambda: side * own.bounds(time)[0])
+    start, share = (values.T[..., None, None] for values in process.starts())  # each has a closed form
+    each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own.values.get("sv", 0 * own["v"]))
+    return (each + share).logsumexp(0) + (own["a"].square() / 4).log()
 
 
 def _table(bound: str, names: list[str], rows: Tensor) -> Tensor:
@@ -238,7 +225,7 @@ class Smooth(Passage):
         value = zeroth.addcmul(offset, first.addcmul(offset, second.addcmul(offset, third)))
         return (value * (1 + _SCALE / clock) - 1.5 * clock.log()).clamp_max(30)
 
-    def log_density(self, time: Tensor, row: Tensor, side: Tensor) -> Tensor:
+    def log_density(self, time: Tensor, row: Tensor, side: Tensor, summed: bool = False) -> Tensor:
         own, last, line = self.process.map(lambda values: values[row]), self._grid.knots[-1], 2 * row + side
         clock = own.clock(time)
         inside = clock.minimum(last)

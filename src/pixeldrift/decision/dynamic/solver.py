@@ -21,6 +21,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 NODES = 40
+GREGORY = (3 / 8, 7 / 6, 23 / 24)  # the first weights of the trapezoid rule, corrected for its start
 TINY = 1e-250  # a mass below this counts as this, so that its logarithm and that one's slope are finite
 
 _FAINTEST = -200.0  # an exponent. Products of smaller numbers would be subnormal, and slow
@@ -35,9 +36,9 @@ def quadrature(count: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 
 @cache
-def nodes(device: torch.device) -> tuple[Tensor, Tensor]:
+def nodes(device: torch.device, count: int = NODES) -> tuple[Tensor, Tensor]:
     """The positions between the bounds, and the width that each stands for."""
-    points, weights = quadrature(NODES, device)
+    points, weights = quadrature(count, device)
     return 2 * points - 1, 2 * weights
 
 
@@ -75,12 +76,12 @@ def leaving(distance: Tensor, clock: Tensor, images: int) -> Tensor:
     return terms.sum(0) * (math.tau * clock**3).rsqrt()
 
 
-def tilts(slope: Tensor, curve: Tensor | None) -> Tensor:
-    """The factors (..., nodes) of some tilts (...)."""
-    position = nodes(slope.device)[0]
-    if curve is None:
-        return (slope[..., None] * position).exp()
-    return (torch.stack([slope, curve], -1) @ torch.stack([position, position.square()])).exp()
+def tilts(slope: Tensor, curve: Tensor | None, level: Tensor | None = None, count: int = NODES) -> Tensor:
+    """The factors (..., nodes) of some tilts (...), each times exp(`level`)."""
+    position = nodes(slope.device, count)[0]
+    terms = [(own, position**power) for power, own in enumerate([level, slope, curve]) if own is not None]
+    sizes, shapes = zip(*terms, strict=True)
+    return (torch.stack(sizes, -1) @ torch.stack(shapes)).exp_()
 
 
 def carry(masses: Tensor, tilted: Sequence[Tensor], spread: Callable[[int, Tensor], Tensor]) -> Iterator[Tensor]:
