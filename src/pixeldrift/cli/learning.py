@@ -12,7 +12,18 @@ from pixeldrift.cli.options import FreshSeed, Quiet, ResultsFolder, TrialsFile, 
 learning = typer.Typer(no_args_is_help=True, help="Measure bias and learning, and simulate or fit learning rules.")
 app.add_typer(learning, name="learning")
 
-_NOT_ABOUT_CHOICES = ("images", "task", "frames", "rt", "image", "distractor", "rt_unit", "rt_range", "max_trials")
+_NOT_ABOUT_CHOICES = (
+    "samples",
+    "images",
+    "task",
+    "frames",
+    "rt",
+    "image",
+    "distractor",
+    "rt_unit",
+    "rt_range",
+    "max_trials",
+)
 
 
 def _option(metavar: str, text: str, panel: str | None = None) -> Any:
@@ -110,7 +121,7 @@ def analyze(
 
 
 @learning.command()
-@reads_trials("images", "image", "distractor", "max_trials")
+@reads_trials("samples", "images", "image", "distractor", "max_trials")
 def fit(
     trials: TrialsFile,
     out: ResultsFolder,

@@ -46,6 +46,7 @@ Quiet = Annotated[bool, typer.Option("--quiet", help="Print no progress.")]
 _READING: dict[str, tuple[Any, str, str]] = {
     "encoding": (str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
     "images": (Path, "DIR", "The folder under which the 'image' column's paths lie."),
+    "samples": (Path, "FILE", "Evidence that changes within a trial: 'trial', 'onset' in seconds, and numbers."),
     "task": (
         str,
         "lim|flow|dots",

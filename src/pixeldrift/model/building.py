@@ -19,6 +19,7 @@ from pixeldrift.model.defaults import RATES, Default
 from pixeldrift.model.design import Column, Design
 from pixeldrift.model.formulas import INTERCEPT, Formula, FormulaReader
 from pixeldrift.model.priors import Prior, link_of
+from pixeldrift.model.sampled import split_samples, weight_of
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, Coefficient, Readout, Spec
 from pixeldrift.trials.options import column_for
@@ -47,6 +48,7 @@ def build_spec(
     windows = {name: trials.windows[name] for name in frame["participant"][kept].unique() if name in trials.windows}
     reader = _reader(trials, model, coding)
     written = _merge([*map(reader.formula, settings.formula)], [*map(reader.shorthand, settings.vary)], model)
+    written, sampled = split_samples(written, trials.samples.names if trials.samples else ())
     coding = coding.choose(trials, written, reader.variables, settings.encoder if readout else "none", matched)
     readout = readout and replace(readout, leads=coding.by_image)
     written, variables = coding.signed(trials, written, reader.variables)
@@ -62,6 +64,7 @@ def build_spec(
         *builder.scalars(formulas, deadline=trials.options.deadline is not None),
         *(builder.readout(readout, encoder) if readout else ()),
         *builder.by_response(formulas, readout, encoder),
+        *(own for name in sampled for own in builder.weight(formulas[weight_of(name)], trials, name)),
         *[Coefficient(PULSE, "Intercept", PULSE, DISTRACTOR, value=1.0)] * model.pulsed,
     ]
     if len(coefficients) > MOST_COEFFICIENTS:
@@ -87,6 +90,7 @@ def build_spec(
         offered=trials.options.offered is not None,
         bound=settings.bound,
         leak=settings.leak,
+        samples=sampled,
     )
 
 
@@ -98,7 +102,9 @@ def _reader(trials: Trials, model: DecisionModel, coding: Coding) -> FormulaRead
     outcomes = [column_for(columns, options, role) for role in ("rt", "response")]
     outcomes.append(options.correct and columns.require(options.correct))
     fitted, participant = (trials.frame["reason"] == "").to_numpy(), column_for(columns, options, "participant")
-    return FormulaReader(columns, fitted, participant, set(filter(None, outcomes)), names)
+    return FormulaReader(
+        columns, fitted, participant, set(filter(None, outcomes)), names, trials.samples.names if trials.samples else ()
+    )
 
 
 def _merge(formulas: list[Formula], shorthands: list[Formula], model: DecisionModel) -> list[Formula]:
@@ -152,6 +158,15 @@ class _Builder:
             yield from self._regression(formula, formula.parameter, name, None, default)
         if "gain" in formulas:
             yield from self._regression(formulas["gain"], "gain", "gain", None, defaults.GAIN, intercept=False)
+
+    def weight(self, formula: Formula, trials: Trials, column: str) -> Iterator[Coefficient]:
+        """The weight on one column of samples."""
+        assert trials.samples is not None
+        size = float(trials.samples.values[:, trials.samples.names.index(column)].std())
+        size = size or abs(float(trials.samples.values[0, trials.samples.names.index(column)]))
+        if not size:
+            raise InputError(f"{trials.samples.name}: '{column}' is always 0, so it can have no effect. Leave it out.")
+        yield from self._regression(formula, formula.parameter, formula.parameter, None, defaults.of_a_sample(size))
 
     def readout(self, readout: Readout, encoder: str) -> Iterator[Coefficient]:
         """The weights on the columns that an encoder supplies."""

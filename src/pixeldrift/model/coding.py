@@ -42,7 +42,7 @@ def decisions(trials: pd.DataFrame, spec: Spec) -> pd.DataFrame:
 
 
 def _sets_responses(formula: Formula) -> bool:
-    return formula.parameter.startswith("drift") or formula.parameter == "start"
+    return formula.parameter.partition("_")[0] in ("drift", "start")
 
 
 @final

@@ -64,6 +64,11 @@ def of_a_drift(role: str | int, relative: bool, offset: bool) -> Default:
     return Default(f"normal({ {MATCH: 2.5, MISMATCH: 0.5}.get(str(role), 1.5) }, 3)", 2.0, 0.8)
 
 
+def of_a_sample(size: float) -> Default:
+    """The weight on a column of samples whose SD is `size`."""
+    return Default(f"normal(0, {3 / size:.3g})", 1.5 / size, 0.5 / size)
+
+
 def between_people(guess: float, surely: bool = False) -> str:
     """The prior on an SD between people, whose median is about the guess.
 

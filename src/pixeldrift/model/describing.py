@@ -7,6 +7,7 @@ from pixeldrift.errors import counted, listing
 from pixeldrift.model.defaults import CLOSEST
 from pixeldrift.model.hierarchy import LKJ
 from pixeldrift.model.priors import link_of
+from pixeldrift.model.sampled import weight_of
 from pixeldrift.model.spec import IMAGE, Coefficient, Spec
 
 _DYNAMICS = {
@@ -59,6 +60,9 @@ class Model:
             lines.append(f"  Each person's b - A is unlikely to be under {CLOSEST:g} A.")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
         lines += [text for name, text in _DYNAMICS.items() if name in (spec.bound, *spec.model.coordinates)]
+        if spec.samples:
+            terms = " + ".join(f"{weight_of(name)} {name}(t)" for name in spec.samples)
+            lines.append(f"At the decision time t, the samples add {terms} to the drift towards the second response.")
         if spec.offered:
             lines.append("Each trial is decided among the responses that it offers.")
             lines += ["Of those, z above 0.5 favours the later in alphabetical order."] * (
@@ -87,6 +91,8 @@ class Model:
         spec, lines = self._spec, []
         first = {own.parameter: own for own in reversed(spec.coefficients) if own.role != IMAGE}
         for name, terms in spec.formulas.items():
+            if name not in first:  # a drift that has only samples
+                continue
             held = next(
                 (
                     key

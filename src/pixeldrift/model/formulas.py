@@ -50,11 +50,21 @@ class FormulaReader:
     """Turns options into formulas, and gathers their `variables` by the names that the terms use."""
 
     def __init__(
-        self, columns: Columns, fitted: Mask, participant: str | None, outcomes: Collection[str], parameters: list[str]
+        self,
+        columns: Columns,
+        fitted: Mask,
+        participant: str | None,
+        outcomes: Collection[str],
+        parameters: list[str],
+        samples: Sequence[str] = (),
     ) -> None:
-        """`participant` and `outcomes` are columns. `parameters` are those that may have a formula."""
+        """`participant` and `outcomes` are columns. `parameters` are those that may have a formula.
+
+        `samples` are the columns of a table of samples. They stand in terms, but are not among the `variables`.
+        """
         self._columns, self._fitted, self._participant = columns, fitted, participant
         self._outcomes, self._parameters = outcomes, parameters
+        self._samples = samples
         self.variables: dict[str, Variable] = {}
 
     def shorthand(self, option: str) -> Formula:
@@ -66,6 +76,9 @@ class FormulaReader:
             )
         term = []
         for factor in map(str.strip, text.split(":")) if text != "1" else ():
+            if factor in self._samples:
+                term.append(factor)
+                continue
             forced = _CATEGORY.fullmatch(factor)
             variable = self._variable(forced[1].strip() if forced else factor, category=bool(forced))
             term.append(self._keep(f"C({variable.column})" if forced else variable.column, variable))
@@ -106,6 +119,8 @@ class FormulaReader:
 
     def _component(self, component: Any) -> str:
         call, written = getattr(component, "call", None), component.name
+        if call is None and written in self._samples:
+            return str(written)
         if call is None:
             variable = self._variable(written)
             return self._keep(variable.column, variable)
@@ -143,7 +158,9 @@ class FormulaReader:
     def _variable(self, name: str, category: bool = False) -> Variable:
         """A column that holds any text is a category, and one of numbers is a number unless `category` says not."""
         columns, fitted = self._columns, self._fitted
-        column = columns.require(name)
+        if name in self._samples:
+            raise InputError(f"'{name}' is a column of samples, which a formula takes only as it is. Change it there.")
+        column = columns.require(name, f"The samples have {listing(self._samples)}." * bool(self._samples))
         if column in self._outcomes:
             raise InputError(
                 f"{columns.name}: '{column}' is what the model predicts, so no parameter can depend on it. "

@@ -25,9 +25,11 @@ def distinct_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
 class Likelihood:
     """Trials that share a person and a row of the design are one *condition*, whose parameters are worked out once.
 
+    A trial with samples is a condition of its own.
+
     Attributes:
         entries: (entries, conditions): see `Regression`.
-        owner, low, high, offered: Each condition's person, RT window and responses on offer.
+        owner, low, high, offered, samples: Each condition's person, RT window, responses on offer and samples.
         condition, rt, response, weight: Each trial's. A trial counts `weight` times.
     """
 
@@ -37,6 +39,7 @@ class Likelihood:
     low: Tensor
     high: Tensor
     offered: Tensor
+    samples: Tensor
     condition: Tensor
     rt: Tensor
     response: Tensor
@@ -48,13 +51,12 @@ class Likelihood:
     ) -> "Likelihood":
         entries = regression.entries(trials, evidence)
         offers = [trials.offered.T] if regression.spec.offered else []
-        first, condition = distinct_rows(torch.cat([trials.person[None], entries, *offers]).T)
+        alone = [torch.arange(len(trials))[None]] if regression.spec.samples else []
+        first, condition = distinct_rows(torch.cat([trials.person[None], entries, *offers, *alone]).T)
         conditions = (
             entries[:, first],
             trials.person[first],
-            trials.low[first],
-            trials.high[first],
-            trials.offered[first],
+            *(own[first] for own in (trials.low, trials.high, trials.offered, trials.samples)),
         )
         weight = torch.ones_like(trials.rt) if weight is None else weight
         return Likelihood(regression, *conditions, condition, trials.rt, trials.response, weight)
@@ -69,9 +71,12 @@ class Likelihood:
         each, shared = self.regression.spec.model.cost
         return each * len(self.regression.spec.labels) / 2 + shared * len(self.owner) / max(1, len(self.rt))
 
+    def _settings(self, conditions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        return self.low[conditions], self.high[conditions], self.offered[conditions], self.samples[conditions]
+
     def subset(self, rows: Tensor, weight: Tensor) -> "Likelihood":
         kept, condition = self.condition[rows].unique(return_inverse=True)
-        conditions = self.entries[:, kept], self.owner[kept], self.low[kept], self.high[kept], self.offered[kept]
+        conditions = self.entries[:, kept], self.owner[kept], *self._settings(kept)
         return Likelihood(self.regression, *conditions, condition, self.rt[rows], self.response[rows], weight)
 
     def copies(self, people: Tensor) -> "Likelihood":
@@ -81,7 +86,7 @@ class Likelihood:
         copy, count = torch.repeat_interleave(self.person.bincount()[people]), len(self.owner)
         pairs, condition = (copy * count + self.condition[rows]).unique(return_inverse=True)
         kept = pairs % count
-        conditions = self.entries[:, kept], pairs // count, self.low[kept], self.high[kept], self.offered[kept]
+        conditions = self.entries[:, kept], pairs // count, *self._settings(kept)
         return Likelihood(
             self.regression, *conditions, condition, self.rt[rows], self.response[rows], self.weight[rows]
         )
@@ -98,5 +103,7 @@ class Likelihood:
     def _log_lik(self, coefficients: Tensor, columns: Tensor | slice, condition: Tensor | None) -> Tensor:
         predictors = self.regression.predictors(coefficients, self.entries[:, columns])
         parameters = self.regression.parameters_of(predictors, self.offered[columns])
-        distribution = self.regression.distribution(parameters, self.low[columns], self.high[columns])
+        distribution = self.regression.distribution(
+            parameters, self.low[columns], self.high[columns], self.samples[columns]
+        )
         return distribution.log_density(self.rt, self.response, condition)

@@ -77,7 +77,9 @@ class Prediction:
         for part in self._parameters(self._people):
             sums = {name: sums.get(name, 0) + values.sum(0) for name, values in part.items()}
         means = {name: total / len(self._people) for name, total in sums.items()}
-        return self.regression.distribution(means, self._conditions.low, self._conditions.high)
+        return self.regression.distribution(
+            means, self._conditions.low, self._conditions.high, self._conditions.samples
+        )
 
     def _mixture(self) -> Iterator[Observed]:
         """The distributions of the conditions whose average is the prediction."""
@@ -86,7 +88,9 @@ class Prediction:
             return
         for person in self._people.split(1):
             parameters = {name: values[0] for name, values in next(self._parameters(person)).items()}
-            yield self.regression.distribution(parameters, self._conditions.low, self._conditions.high)
+            yield self.regression.distribution(
+                parameters, self._conditions.low, self._conditions.high, self._conditions.samples
+            )
 
     def distribution(self) -> Observed:
         """Each trial's, at the means of its parameters."""
@@ -124,13 +128,17 @@ class Prediction:
             coefficients = draws[chosen].new_people(noise)
         else:
             coefficients = replace(draws, effects=draws.effects[:, people])[chosen].people()
-        for part in torch.arange(count * repeats).split(_CHUNK):
+        for part in torch.arange(count * repeats).split(_CHUNK * 100 // max(100, trials.samples[:1].numel())):
             row = part % count
             predictors = self.regression.predictors(
                 coefficients[part // count, person[row]].T[:, None], entries[:, row]
             )
             parameters = self.regression.parameters_of(predictors[:, 0], trials.offered[row])
-            drawn.append(self.regression.distribution(parameters, trials.low[row], trials.high[row]).sample(generator))
+            drawn.append(
+                self.regression.distribution(parameters, trials.low[row], trials.high[row], trials.samples[row]).sample(
+                    generator
+                )
+            )
         rt, response = map(torch.cat, zip(*drawn, strict=True))
         labels, index = np.array([*self.spec.labels, ""], dtype=object)[response.numpy()], np.tile(self.rows, repeats)
         return pd.DataFrame({"rt": rt.numpy(), "response": pd.Series(labels, index, dtype=object)}, index=index)

@@ -21,6 +21,7 @@ from pixeldrift.decision.base import centred
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.draws import mirrored_noise
 from pixeldrift.model.prediction import Prediction
+from pixeldrift.model.sampled import weight_of
 from pixeldrift.model.spec import MATCH, MISMATCH, POPULATION
 from pixeldrift.model.tensors import design_matrix
 from pixeldrift.model.variables import Floats
@@ -73,6 +74,7 @@ class _Averages:
         overall, varied = self._values({}), {term[0] for term in spec.terms}
         shown = {*spec.model.coordinates, *RATES, *(varied - {"gain"}), *["drift"] * (not spec.readout or spec.matched)}
         shown |= {"bias"} & self._regression.places.keys()
+        shown -= {"drift"} if spec.formulas.get("drift") == "0" else set()  # it has only samples
         named = {
             name: drawn for parameter in overall if parameter in shown for name, drawn in overall[parameter].items()
         }
@@ -212,6 +214,7 @@ class _Averages:
             if (name, name) in found and not spec.formulas.get(name):  # exactly, and not as a link's rounding gives it
                 found[name, name] = torch.full_like(plain[0], value)
         gain = found["gain", "gain"] = plain[places["gain"]][0].exp() if "gain" in places else torch.ones_like(plain[0])
+        found |= {(name, name): plain[places[name]][0] * gain for name in map(weight_of, spec.samples)}
         for name in filter(places.__contains__, ["drift", *model.starts]):
             parameter, factor = ("drift", gain) if name == "drift" else ("start", 1)
             if not spec.matched:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pixeldrift.decision.base import OFFERED, PULSE, Parameters, TimedModel, centred
+from pixeldrift.decision.base import COURSE, FRAME, OFFERED, PULSE, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
 from pixeldrift.model.columns import leading
 from pixeldrift.model.defaults import RATES
+from pixeldrift.model.sampled import weight_of
 from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, MISMATCH, Spec
 from pixeldrift.model.tensors import TrialTensors
 
@@ -35,8 +36,11 @@ class Regression(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec, model, choices = spec, spec.model, len(spec.labels)
+        self._weights = [weight_of(column) for column in spec.samples]
         used = {coefficient.predictor for coefficient in spec.coefficients}
-        widths = {name: 1 for name in [*model.coordinates, *RATES, "gain"] if name in used} | {"drift": choices}
+        widths = {name: 1 for name in [*model.coordinates, *RATES, "gain", *self._weights] if name in used} | {
+            "drift": choices
+        }
         widths |= dict.fromkeys(model.starts if used & {*model.starts} else (), choices)
         widths |= {name: choices for name in ("bias", PULSE) if name in used}
         ends = torch.tensor(list(widths.values())).cumsum(0).tolist()
@@ -114,6 +118,9 @@ class Regression(nn.Module):
         offered = None if offered is None else offered.expand_as(own["drift"])
         found |= {} if offered is None else {OFFERED: offered}
         found |= {PULSE: own[PULSE]} if PULSE in own else {}
+        if self._weights:
+            weights = torch.cat([own[name] for name in self._weights], -1)
+            found["weights"] = weights * own["gain"].exp() if "gain" in own else weights
         starts = [own.get(name) for name in model.starts]
         if "bias" in own:
             starts[0] = own["bias"] if starts[0] is None else starts[0] + own["bias"]
@@ -125,15 +132,21 @@ class Regression(nn.Module):
         coordinates = torch.cat([predictors[:0], *(own[name].movedim(-1, 0) for name in model.coordinates)])
         return model.constrain(coordinates.movedim(0, -1), start) | found
 
-    def distribution(self, parameters: Parameters, low: Tensor, high: Tensor) -> Observed:
-        """The distribution that those give, in an RT window."""
+    def distribution(
+        self, parameters: Parameters, low: Tensor, high: Tensor, samples: Tensor | None = None
+    ) -> Observed:
+        """The distribution that those give, in an RT window. A model of `samples` needs those of `TrialTensors`."""
         model, own = self.spec.model, dict(parameters)
+        if self._weights:
+            assert samples is not None
+            own[COURSE] = torch.einsum("...tc,tfc->...tf", own.pop("weights"), samples[..., 1:])
+            own[FRAME] = samples[:, 1, :1].expand_as(own["t0"])
         evidence, lapse, omission = own.pop("evidence"), own.pop("lapse")[..., 0], own.pop("omission", None)
         drift = model.drifts_among(evidence, own[OFFERED]) if self.spec.offered else model.drifts(evidence)
         if not isinstance(model, TimedModel):
             return Untimed(model, drift, own, lapse)
         if omission is None:
-            return Windowed(model, drift, own, lapse, low, high)
+            return Windowed(model, drift, own, lapse, low, high, open_ended=bool(self._weights))
         return Censored(model, drift, own, lapse, low, high, omission[..., 0], self.spec.withheld)
 
     def log_lik(self, coefficients: Tensor, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
@@ -142,5 +155,7 @@ class Regression(nn.Module):
 
     def log_lik_at(self, predictors: Tensor, trials: TrialTensors) -> Tensor:
         """(draws, trials), from the linear predictors."""
-        distribution = self.distribution(self.parameters_of(predictors, trials.offered), trials.low, trials.high)
+        distribution = self.distribution(
+            self.parameters_of(predictors, trials.offered), trials.low, trials.high, trials.samples
+        )
         return distribution.log_density(trials.rt, trials.response)

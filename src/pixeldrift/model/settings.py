@@ -150,6 +150,7 @@ def fingerprint(trials: Trials, settings: Settings, encoder: nn.Module | None, *
     stimuli = trials.stimuli
     about: list[object] = [__version__, trials.columns.digest, asdict(trials.options), trials.labels, trials.windows]
     about += [asdict(settings), stimuli and [stimuli.hashes, stimuli.extent], repr(encoder), more]
+    about += [trials.samples.digest] if trials.samples else []
     digest = hashlib.sha256(json.dumps(about).encode() + (stimuli.index.tobytes() if stimuli else b""))
     for value in encoder.state_dict().values() if encoder is not None else ():
         digest.update(value.cpu().double().numpy().tobytes())

@@ -113,6 +113,7 @@ class Spec:
         architecture: A Hugging Face encoder's configuration, from which it is built again with no network.
         offered: Whether each trial allows only some of `labels`.
         bound, leak: As `fit` takes them.
+        samples: The columns of samples that the drift has.
     """
 
     encoder: str
@@ -132,11 +133,12 @@ class Spec:
     offered: bool = False
     bound: str = "flat"
     leak: bool = False
+    samples: Sequence[str] = ()
 
     @cached_property
     def model(self) -> DecisionModel:
         zeros = [name for name, value in self.fixed.items() if value == 0 and not self.formulas.get(name)]
-        return decision_model(self.decision, self.bound, self.leak, zeros)
+        return decision_model(self.decision, self.bound, self.leak, zeros, bool(self.samples))
 
     @property
     def timed(self) -> bool:

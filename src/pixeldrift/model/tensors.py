@@ -33,6 +33,7 @@ class TrialTensors:
         match: (trials, K): 1 at the target and 0 elsewhere, or with no target, equal for all on offer.
         distractor: (trials, K): 1 at the distractor's response, if there is one, and 0 elsewhere.
         offered: (trials, K): 1 at each response that the trial allows, and 0 elsewhere.
+        samples: (trials, frames, 1 + columns): each frame's onset and its samples. With none, there are no frames.
     """
 
     person: Tensor
@@ -46,6 +47,7 @@ class TrialTensors:
     match: Tensor
     distractor: Tensor
     offered: Tensor
+    samples: Tensor
 
     def __len__(self) -> int:
         return len(self.person)
@@ -62,7 +64,7 @@ class TrialTensors:
 
     def described(self) -> NDArray[np.int64]:
         """The rows for which a model has all that it needs to predict."""
-        known = self.design.isfinite().all(-1) & self.offered.any(-1)
+        known = self.design.isfinite().all(-1) & self.offered.any(-1) & self.samples[:, :1].isfinite().all((1, 2))
         return np.flatnonzero((self.person >= 0) & (self.image >= 0) & known)
 
 
@@ -83,7 +85,15 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     read = np.array(list(values.values())).reshape(len(values), len(frame)).T
     arrays = (person, image, codes("response", list(spec.labels)), rt, low, high, read, design)
     parts = [*map(torch.tensor, arrays), *label_weights(frame, spec), torch.tensor(offers_for(trials, spec) * 1.0)]
-    return TrialTensors(*parts)
+    return TrialTensors(*parts, torch.from_numpy(_samples(trials, spec)))
+
+
+def _samples(trials: Trials, spec: Spec) -> Floats:
+    if not spec.samples or trials.samples is None:
+        return np.empty((len(trials), 0, 0))
+    values = trials.samples.courses(list(spec.samples), max(high for _, high in spec.windows.values()))
+    onsets = np.broadcast_to(trials.samples.frame * np.arange(values.shape[1])[:, None], (*values.shape[:2], 1))
+    return np.concatenate([onsets, values], 2)
 
 
 def offers_for(trials: Trials, spec: Spec) -> Mask:

@@ -28,6 +28,7 @@ def check(
     trials: Table,
     images: Images | None = None,
     *,
+    samples: Table | None = None,
     out: Place | None = None,
     overwrite: bool = False,
     **reading: Unpack[Reading],
@@ -35,15 +36,15 @@ def check(
     """Read a table as `fit` would. Print the result to see how it was understood and what would be excluded.
 
     Args:
-        trials, images, reading: As for `read_trials`.
+        trials, images, samples, reading: As for `read_trials`.
         out: A CSV file for the table as understood, with standard column names and RTs in seconds.
         overwrite: Whether `out` may replace a file other than this function's own earlier table.
     """
-    checked = Checked(read_trials(trials, images, **reading))
+    checked = Checked(read_trials(trials, images, samples=samples, **reading))
     if not checked.trials.labels:
         checked.trials.columns.require("response", "Name the column of choices with --response, or use --correct.")
     if out is not None:
-        refuse_overwriting(Path(out), checked.trials.columns, reading)
+        refuse_overwriting(Path(out), checked.trials.columns, reading, checked.trials.samples)
         TableDestination(Path(out), "check", overwrite).write(checked._table)
     return checked
 

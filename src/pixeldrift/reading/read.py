@@ -23,6 +23,7 @@ from pixeldrift.trials.offers import offered_labels
 from pixeldrift.trials.options import Reading, ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
 from pixeldrift.trials.responses import response_labels
+from pixeldrift.trials.samples import Samples, match_samples
 from pixeldrift.trials.splits import find_copies, refuse_unsplittable
 from pixeldrift.trials.stimuli import Stimuli
 from pixeldrift.trials.trials import Trials, draw_splits, exclude_by_rt, response_times, understand
@@ -39,7 +40,9 @@ Images = str | os.PathLike[str] | Sequence[Any] | Any
 
 
 @checks_keywords
-def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[Reading]) -> Trials:
+def read_trials(
+    trials: Table, images: Images | None = None, *, samples: Table | None = None, **reading: Unpack[Reading]
+) -> Trials:
     """Read a table of trials and find its images.
 
     Args:
@@ -49,6 +52,8 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         images: The folder under which the `image` column's paths lie. Or images as arrays of shape
             (height, width) or (height, width, channels): one per row, or indexed by the `image` column.
             Movies are animated files, folders of frames, or arrays with a first axis of frames.
+        samples: A table of evidence that changes within each trial: `trial`, `onset` in seconds, and numbers. A value
+            holds until the next onset. The trials need a `trial` column too.
         encoding: The encoding of text files that are not UTF-8 and have no byte order mark, such as "cp1252".
         task: "lim" draws Lost in Migration displays from the table, and reads the published layout. "flow" and
             "dots" draw movies of radial or of left/right motion.
@@ -118,7 +123,16 @@ def read_trials(trials: Table, images: Images | None = None, **reading: Unpack[R
         frame["split"] = frame["split"].where(frame["reason"] != "", drawn)
     if options.held_out_column:
         refuse_unsplittable(columns, options.held_out_column, frame)
-    return Trials(columns, options, frame, labels, windows, stimuli)
+    sampled = None if samples is None else find_samples(samples, columns, options, frame, reading.get("encoding"))
+    return Trials(columns, options, frame, labels, windows, stimuli, sampled)
+
+
+def find_samples(
+    source: Table, columns: Columns, options: ReadOptions, frame: pd.DataFrame, encoding: str | None
+) -> Samples:
+    path = str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None
+    own = load_table(source, None, encoding)[0]
+    return match_samples(own, path, columns, frame, column_for(columns, options, "participant"))
 
 
 def load_table(source: Table, task: str | None, encoding: str | None = None) -> tuple[Columns, Path | None]:
@@ -149,10 +163,11 @@ def load_table(source: Table, task: str | None, encoding: str | None = None) -> 
     return columns, art
 
 
-def refuse_overwriting(out: Path, columns: Columns, reading: Reading) -> None:
+def refuse_overwriting(out: Path, columns: Columns, reading: Reading, samples: Samples | None = None) -> None:
     """Raise an error unless a table can be written to `out` with no loss of input."""
     maps = reading.get("response_map") or ()
     inputs = [*(source.path for source in columns.sources), *([maps] if isinstance(maps, str | Path) else maps)]
+    inputs += [samples and samples.path]
     existing = [path for path in inputs if isinstance(path, str | Path) and os.path.isfile(path)]  # noqa: PTH113
     if out.is_dir() or (out.exists() and any(map(out.samefile, existing))):
         raise InputError(f"{out}: is a folder or an input file. Choose another --out.")

@@ -20,6 +20,7 @@ from pixeldrift.runs.fit_cohort import fit_cohort
 from pixeldrift.runs.fit_run import fit_trials
 from pixeldrift.runs.loading import opened
 from pixeldrift.runs.run import Run
+from pixeldrift.runs.specifying import with_samples
 from pixeldrift.stimuli.fresh import UserDraw, on_canvas
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.training.devices import choose_device
@@ -33,6 +34,7 @@ def fit(
     trials: Trials | Table,
     images: Images | None = None,
     *,
+    samples: Table | None = None,
     encoder: str | nn.Module | Run | Path | None = None,
     share: float = 0.8,
     training: str = "auto",
@@ -65,7 +67,9 @@ def fit(
     """Fit an encoder and a decision model to people's choices and RTs.
 
     Args:
-        trials: The result of `read_trials`, or a table to read with `images` and `reading`.
+        trials: The result of `read_trials`, or a table to read with `images`, `samples` and `reading`.
+        samples: Evidence that changes within each trial, for a diffusion: see `read_trials`. Its columns can stand in
+            the formula of the drift, which by default has all of them.
         encoder: By default, images get a pretrained ResNet-18 or "compact", as held-out trials decide, and movies get
             "mst". It can also be "paper", "timm:NAME", "hf:NAME" (a Hugging Face model or its folder), "none" (drifts
             from `formula` alone), an earlier run or its folder, whose encoder is used again, or a torch module that
@@ -110,9 +114,13 @@ def fit(
     if scheduler is not None and (pooling != "none" or out is None):
         raise InputError("--scheduler spreads people over workers, so it needs --pooling none and --out.")
     if not isinstance(trials, Trials):
-        trials = read_trials(trials, images, **reading)
-    elif images is not None or reading:
-        raise InputError("These trials are already read. Pass images and reading options to read_trials instead.")
+        trials = read_trials(trials, images, samples=samples, **reading)
+    elif images is not None or samples is not None or reading:
+        raise InputError(
+            "These trials are already read. Pass images, samples and reading options to read_trials instead."
+        )
+    if trials.samples:
+        encoder, formula = "none" if encoder is None else encoder, with_samples(trials.samples, formula, vary)
     backbone = BACKBONE if encoder is None and pretrained and not isinstance(trials.stimuli, Movies) else None
     if encoder is None:
         encoder = MST if isinstance(trials.stimuli, Movies) else "compact"

@@ -147,6 +147,7 @@ def describe_input(trials: Trials, settings: Settings) -> dict[str, Any]:
             "excluded": trials.exclusions(),
             "rt_windows": trials.windows,
         },
+        "samples": trials.samples and trials.samples.record(),
         "images": stimuli
         and {"folder": stimuli.folder and str(stimuli.folder), "distinct": len(stimuli), "sha256": stimuli.hashes},
     }

@@ -79,12 +79,19 @@ class Fitted(ABC):
         table, added = apart(self._trials)
         columns = Columns(self.record["data"]["source"], table.assign(split=added["split"]))
         reading: Reading = {"hold_out": self.record["reading"].get("hold_out")}
-        return read_for_run(self.record, replace(self._spec, canvas=None), columns, None, reading), added
+        return read_for_run(self.record, replace(self._spec, canvas=None, samples=()), columns, None, reading), added
 
-    def _read(self, trials: Trials | Table, images: Images | None, reading: Reading, population: bool) -> Trials:
+    def _read(
+        self,
+        trials: Trials | Table,
+        images: Images | None,
+        reading: Reading,
+        population: bool,
+        samples: Table | None = None,
+    ) -> Trials:
         if population:
             self._require_population()
-        return read_for_run(self.record, self._spec, trials, images, reading, population)
+        return read_for_run(self.record, self._spec, trials, images, reading, population, samples)
 
     @abstractmethod
     def _predictions(
@@ -98,6 +105,7 @@ class Fitted(ABC):
         trials: Trials | Table,
         images: Images | None = None,
         *,
+        samples: Table | None = None,
         population: bool = False,
         out: Place | None = None,
         overwrite: bool = False,
@@ -112,10 +120,11 @@ class Fitted(ABC):
 
         The table is read as the fitted one was, unless `reading` says otherwise, and needs no responses. For a run
         with an encoder, a folder or a list of image files stands for a table that only names them.
-        `images` replaces the recorded image folder. `out` is a CSV file to write as well. It replaces this
+        `images` replaces the recorded image folder, and a run of `samples` needs those of any new table.
+        `out` is a CSV file to write as well. It replaces this
         function's own earlier table, and any other file only with `overwrite`.
         """
-        read = self._read(trials, images, reading, population)
+        read = self._read(trials, images, reading, population, samples)
         destination = _destination(out, "predict", overwrite, read, reading)
         parts = [
             model.columns(prediction, read.frame.iloc[rows].reset_index(drop=True)).set_axis(rows)
@@ -129,6 +138,7 @@ class Fitted(ABC):
         trials: Trials | Table,
         images: Images | None = None,
         *,
+        samples: Table | None = None,
         population: bool = False,
         repeats: int = 1,
         seed: int | None = None,
@@ -145,7 +155,7 @@ class Fitted(ABC):
         person for each of the table's. Without a `seed`, a fresh one is drawn and printed. The table's
         `attrs["seed"]` holds the one that was used. The other arguments are those of `predict`.
         """
-        read = self._read(trials, images, reading, population)
+        read = self._read(trials, images, reading, population, samples)
         destination = _destination(out, "simulate", overwrite, read, reading)
         if not 1 <= repeats <= 4 * MOST_ROWS / len(read):
             raise InputError(f"--repeats must be 1 or more, and give at most {4 * MOST_ROWS:,} rows.")
@@ -174,7 +184,7 @@ def _destination(
 ) -> TableDestination | None:
     if out is None:
         return None
-    refuse_overwriting(Path(out), trials.columns, reading)
+    refuse_overwriting(Path(out), trials.columns, reading, trials.samples)
     destination = TableDestination(Path(out), command, overwrite)
     destination.check()
     return destination

@@ -11,7 +11,7 @@ from pixeldrift.errors import InputError, listing
 from pixeldrift.io.columns import Columns
 from pixeldrift.io.sources import named_after_files
 from pixeldrift.model.spec import Spec
-from pixeldrift.reading.read import Images, Table, find_stimuli, load_table
+from pixeldrift.reading.read import Images, Table, find_samples, find_stimuli, load_table
 from pixeldrift.reading.unlabelled import table_of_images
 from pixeldrift.stimuli import lim
 from pixeldrift.stimuli.movies import Movies
@@ -20,6 +20,7 @@ from pixeldrift.trials.congruency import NAME_THE_DISTRACTOR, distractor_column
 from pixeldrift.trials.exports import recognise
 from pixeldrift.trials.options import COLUMN_ROLES, NO_RT, Reading, ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
+from pixeldrift.trials.samples import Samples
 from pixeldrift.trials.selection import parse_condition
 from pixeldrift.trials.stimuli import Stimuli
 from pixeldrift.trials.trials import Trials, exclude_by_rt, understand
@@ -32,6 +33,7 @@ def read_for_run(
     images: Images | None,
     reading: Reading,
     population: bool = False,
+    samples: Table | None = None,
 ) -> Trials:
     """Options in `reading` replace the run's. Rows of any table but the fitted one have the split `new`.
 
@@ -107,7 +109,28 @@ def read_for_run(
         if images is not None or stimuli is None or given:
             stimuli = find_stimuli(columns, options, frame, record["images"]["folder"] if images is None else images)
         _check_stimuli(stimuli, hashes, spec.encoder == MST, spec.canvas.extent)
-    return Trials(columns, options, frame, tuple(spec.responses), windows, stimuli)
+    read = Trials(columns, options, frame, tuple(spec.responses), windows, stimuli)
+    if not spec.samples:
+        if samples is not None:
+            raise InputError("This run was fitted without samples. Leave --samples out.")
+        return read
+    if samples is None and isinstance(source, Trials) and source.samples:
+        return _with_samples(read, source.samples, record, spec)
+    file = record["samples"]["file"]
+    if samples is None and not ((fitted or isinstance(source, Columns)) and file):
+        raise InputError(f"{columns.name}: this run needs each trial's {listing(spec.samples)}. Pass --samples.")
+    found = find_samples(file if samples is None else samples, columns, options, frame, reading.get("encoding"))
+    if samples is None and found.digest != record["samples"]["sha256"]:
+        raise InputError(f"{file}: has changed since the run was fitted. Restore it, or name it with --samples.")
+    return _with_samples(read, found, record, spec)
+
+
+def _with_samples(trials: Trials, samples: Samples, record: dict[str, Any], spec: Spec) -> Trials:
+    """The fitted samples go on as they did in the fit, even beside a table whose RTs are simulated or absent."""
+    if missing := [name for name in spec.samples if name not in samples.names]:
+        raise InputError(f"{samples.name}: has no numbers for {listing(missing)}, which this run needs.")
+    same = samples.digest == record["samples"]["sha256"]
+    return replace(trials, samples=replace(samples, cut=record["samples"]["cut"]) if same else samples)
 
 
 def _still_applicable(stored: dict[str, Any], columns: Columns, spec: Spec) -> dict[str, Any]:

@@ -1,8 +1,12 @@
 """The model that some settings give on a table, or an error if the table cannot support one."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
+from pixeldrift.decision import diffusions
 from pixeldrift.decision.base import TimedModel
 from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, counted, listing
@@ -16,19 +20,54 @@ from pixeldrift.model.tensors import offers_for
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.training.movies import MST_COMPONENTS
 from pixeldrift.trials.congruency import NAME_THE_DISTRACTOR
+from pixeldrift.trials.options import as_tuple
 from pixeldrift.trials.responses import require_choice
+from pixeldrift.trials.samples import Samples
 from pixeldrift.trials.trials import Trials
 
 _FEWEST_TRAINING_TRIALS = 20
 _MOST_DIFFERENCES = 5  # the readout's further outputs, along which people differ
+_MOST_TOO_SLOW = 0.01  # the share of trials that a model of samples may lose above its RT window
 
 
 def specify(trials: Trials, settings: Settings) -> Spec:
     _check_table(trials, settings)
+    _check_samples(trials, settings)
     spec = _build(trials, settings)
+    if trials.samples and not spec.samples:
+        raise InputError(
+            f"The drift's formula has none of the samples {listing(trials.samples.names)}. Add one, or leave --samples out."
+        )
     _check_fixed(trials, spec)
     offers_for(trials, spec)
     return spec
+
+
+def with_samples(samples: Samples, formula: str | Sequence[str], vary: str | Sequence[str]) -> tuple[str, ...]:
+    """The formulas, with one that gives the drift every column of the samples unless it has one already."""
+    if any(re.match(r"\s*drift\s*[~=]", text) for text in (*as_tuple(formula), *as_tuple(vary))):
+        return as_tuple(formula)
+    terms = (name if name.isidentifier() else f"`{name}`" for name in samples.names)
+    return (*as_tuple(formula), f"drift ~ 0 + {' + '.join(terms)}")
+
+
+def _check_samples(trials: Trials, settings: Settings) -> None:
+    if trials.samples is None:
+        return
+    if settings.decision not in diffusions():
+        raise InputError(f"--samples needs a diffusion. Pass --decision with one of {listing(diffusions())}.")
+    if settings.encoder != "none":
+        raise InputError("--samples gives the evidence itself, so leave --encoder out.")
+    if both := [name for name in trials.samples.names if name in trials.columns.table.columns]:
+        raise InputError(
+            f"{trials.samples.name} and {trials.columns.name} both have {listing(both)}. Rename or drop one."
+        )
+    slow, kept = (int((trials.frame["reason"] == reason).sum()) for reason in ("RT above the window", ""))
+    if slow > _MOST_TOO_SLOW * kept:
+        raise InputError(
+            f"{trials.columns.name}: {counted(slow, 'trial')} are above the RT window, which a model of samples cannot "
+            "allow for. Widen --rt-range, or count them as censored with --deadline."
+        )
 
 
 def _build(trials: Trials, settings: Settings) -> Spec:

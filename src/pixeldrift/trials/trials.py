@@ -15,6 +15,7 @@ from pixeldrift.trials.exports import recognise
 from pixeldrift.trials.offers import describe_offers, with_offers
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.responses import stray_keys
+from pixeldrift.trials.samples import Samples
 from pixeldrift.trials.splits import SPLITS, assign_splits, assign_whole, unit_names
 from pixeldrift.trials.stimuli import Stimuli
 from pixeldrift.trials.times import in_seconds, recorded_times, sign_is_the_choice
@@ -43,6 +44,7 @@ class Trials:
     labels: tuple[str, ...]
     windows: Windows
     stimuli: Stimuli | None
+    samples: Samples | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -60,7 +62,8 @@ class Trials:
         columns = Columns(self.columns.name, self.columns.table.iloc[rows].reset_index(drop=True))
         frame = self.frame.iloc[rows].reset_index(drop=True)
         windows = {person: self.windows[person] for person in frame["participant"].unique() if person in self.windows}
-        return Trials(columns, self.options, frame, self.labels, windows, self.stimuli and self.stimuli.part(rows))
+        shown = self.stimuli and self.stimuli.part(rows), self.samples and self.samples.part(rows)
+        return Trials(columns, self.options, frame, self.labels, windows, *shown)
 
     def people(self) -> dict[str, NDArray[np.int64]]:
         """The rows of each person who has an RT window."""
@@ -101,6 +104,7 @@ class Trials:
             )
         if self.options.deadline:
             text += f" Censored, with no response by the deadline: {int(kept['omitted'].sum()):,}."
+        text += f" {self.samples.describe()}" if self.samples else ""
         if lost := sorted(set(self.frame["participant"][self.frame["shown"]]) - set(kept["participant"])):
             text += f" No trial is left of {listing(lost)}."
         excluded = "; ".join(f"{reason}: {count:,}" for reason, count in self.exclusions().items())

@@ -30,6 +30,7 @@ _FEWEST_MODES, _MOST_MODES, _FADED = (
     16.0,
 )  # the last mode falls by this exponent in a step, and more after steep tilts
 _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest clock that they resolve at a bound
+_ROUGH = 0.03  # the share of a flux that its last modes may make up
 _STEEPEST = 25.0  # a tilt. Only absurd parameters reach it
 _PART = 500_000  # numbers in the largest tensor
 _POINTS = 7  # in each step, for an integral over time
@@ -91,7 +92,9 @@ def _log_flux(process: Process, course: Tensor, length: float, time: Tensor, sid
         carried = _carried(
             start, (by_start - heaviest).exp(), clock.diff(), tilts, step, _FEWEST_MODES + 8 * (not summed)
         )
-        flux = (_log_flux_by_modes if summed else _log_flux_by_nodes)(*carried, side, since, inwards) + heaviest
+        flux = (_log_flux_by_modes if summed else _log_flux_by_nodes)(
+            *carried, side, since.where(step > 0, 1.0), inwards
+        ) + heaviest
     rows, queries = (step == 0).nonzero(as_tuple=True)
     if len(rows):  # there the start is a point, and no sum of modes would do
         zero, shares = time.new_zeros(()), (1 - sign[rows, queries, None] * start[rows]) / 2
@@ -178,15 +181,23 @@ def _log_flux_by_nodes(
 def _log_flux_by_modes(
     carried: Tensor, index: Tensor, count: int, side: Tensor, since: Tensor, inwards: Tensor
 ) -> Tensor:
-    """The same for far less work. It is rough just after a tilt, so it serves only for integrals over time."""
+    """The same for far less work. It is less exact just after a tilt, so it serves only for integrals over time."""
     waves, to_modes, _, exits = _modes(count)
     modes = ((carried @ to_modes)[:, None] * exits).flatten(0, 1).index_select(0, (2 * index + side).flatten())
     decays = (since.reshape(-1, 1) * (waves.square() / -2)).clamp_min_(-200).exp_()
-    flux = (modes * decays).sum(1).view_as(since)
+    terms = modes * decays
+    flux = terms.sum(1).view_as(since)
     # The missing modes have then not yet faded. Their sum is known, from the bend that the tilt made.
     scaled = (waves[-1] * (since / 2).sqrt()).clamp_max(10)
     missing = ((-scaled.square()).exp() - math.sqrt(math.pi) * scaled * scaled.erfc()) * (4 / math.pi / waves[-1])
-    return ((flux / (1 + missing * inwards).clamp_min(0.1)).abs() + TINY).log()
+    found = ((flux / (1 + missing * inwards).clamp_min(0.1)).abs() + TINY).log()
+    # After a steep tilt, what is missing from one side can swamp the other. The last modes show where.
+    last = terms.detach()[:, -2:].abs().sum(1).view_as(since)
+    rough = (last > _ROUGH * flux.detach().abs()).nonzero(as_tuple=True)
+    if not len(rough[0]):
+        return found
+    own = (values[rough] for values in (side, since, inwards))
+    return found.index_put(rough, _log_flux_by_nodes(carried, index[rough], count, *own))
 
 
 def _end_error(inwards: Tensor, fresh: Tensor, curve: Tensor, phase: Tensor, length: Tensor) -> Tensor:

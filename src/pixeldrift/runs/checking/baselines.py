@@ -29,7 +29,7 @@ def fit_baseline(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
     """
     without, matched = "the image", spec.given_target
     if spec.readout is None:
-        terms = dict.fromkeys(variable.column for variable in spec.variables.values())
+        terms = dict.fromkeys([*spec.samples, *(variable.column for variable in spec.variables.values())])
         without, matched = (f"the terms in {', '.join(terms)}", matched) if terms else ("the target" * matched, False)
         settings = replace(settings, formula=(), vary=())
     simpler = build_spec(trials, settings, matched=matched, strict=False)
