@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from diffusions import densities, given_values, tensor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from integral_equation import first_passage, functions_of
@@ -21,21 +22,6 @@ KINDS = {
     "conflict": ("dmc",),
 }
 every = pytest.mark.parametrize("kind", KINDS)
-VALUES = {"a": 1.4, "z": 0.45, "t0": 0.3, "sv": 0.8, "sz": 0.4, "st0": 0.04, "amp": 0.15, "tau": 0.07}
-VALUES |= {"collapse": 0.7, "leak": 1.0}
-
-
-def tensor(values):
-    return torch.tensor(values, dtype=torch.float64)
-
-
-def given_values(model, rows=1, **changes):
-    parameters = {name: tensor([[(VALUES | changes)[name]]] * rows) for name in model.coordinates}
-    return parameters | ({PULSE: tensor([[1.0, 0.0]] * rows)} if model.pulsed else {})
-
-
-def densities(model, rt, v, parameters):
-    return model.log_densities(tensor(rt)[:, None], tensor([[-v, v]]), parameters)[:, 0].exp().numpy().T
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pixeldrift.decision import MODELS
 from pixeldrift.decision.base import OFFERED, TimedModel
 from pixeldrift.decision.observed import OMITTED, Censored, Untimed, Windowed
 
-every = pytest.mark.parametrize("name", MODELS)
+every = pytest.mark.parametrize("name", [name for name, model in MODELS.items() if not model.cost[1]])  # closed forms
 deadlines = pytest.mark.parametrize("deadline", [False, True])
 PAIRS = torch.tensor([[0, 1], [1, 3], [0, 3], [2, 3]])
 

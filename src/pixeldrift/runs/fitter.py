@@ -65,7 +65,7 @@ def fit_model(
         split = "test" if len(trials.rows("test")) else "validation"
         comparison = Comparison.of(split, trials, replace(encoded.held_out, draws=model.held_out), baseline)
         merged = feed.store.count_merged() if feed and not trials.options.task else 0
-        verdict = judge(trials, comparison, encoded.training, sample.diagnostics, summary.coefficients, labels, merged)
+        verdict = judge(trials, comparison, encoded.training, sample.diagnostics, summary, labels, merged)
     return Fit(trials, encoded, sample, model, summary, comparison, verdict)
 
 

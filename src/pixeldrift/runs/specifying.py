@@ -36,7 +36,8 @@ def specify(trials: Trials, settings: Settings) -> Spec:
     spec = _build(trials, settings)
     if trials.samples and not spec.samples:
         raise InputError(
-            f"The drift's formula has none of the samples {listing(trials.samples.names)}. Add one, or leave --samples out."
+            f"The drift's formula has none of the samples {listing(trials.samples.names)}. "
+            "Add one, or leave --samples out."
         )
     _check_fixed(trials, spec)
     offers_for(trials, spec)

@@ -32,7 +32,7 @@ _FEWEST_MODES, _MOST_MODES, _FADED = (
 _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest clock that they resolve at a bound
 _ROUGH = 0.03  # the share of a flux that its last modes may make up
 _STEEPEST = 25.0  # a tilt. Only absurd parameters reach it
-_PART = 500_000  # numbers in the largest tensor
+_PART = 2_000_000  # numbers in the largest tensor
 _POINTS = 7  # in each step, for an integral over time
 _DRAWN = 0.004  # the longest step of a drawn path, in seconds
 
@@ -156,7 +156,7 @@ def _carried(
 def _log_flux_by_nodes(
     carried: Tensor, index: Tensor, count: int, side: Tensor, since: Tensor, inwards: Tensor
 ) -> Tensor:
-    """The log flux at a clock `since` a tilt, whose slope at the bound is `inwards`. It is exact even just after one."""
+    """The log flux at a clock `since` a tilt, whose slope at the bound is `inwards`. It holds even just after it."""
     position = solver.nodes(since.device, carried.shape[1])[0]
     shortest, images = _RESOLVED / len(position) ** 4, 1 + int(since.detach().nan_to_num().max().clamp_max(25).sqrt())
 
@@ -265,7 +265,7 @@ class Stepped(Passage):
         return found[order.argsort()].view([shape[axis] for axis in axes]).permute(np.argsort(axes).tolist())
 
     def rule(self, first: Tensor, last: Tensor, points: int = _POINTS) -> tuple[Tensor, Tensor]:
-        """A quadrature (..., points) between two times. It breaks at each step, after which a density moves as a root."""
+        """A quadrature (..., points) between two times. It breaks at each step, where a density has a cusp."""
         length, (first, last) = self.frame / self._steps, torch.broadcast_tensors(first, last)
         first = first.clamp_min(0)
         last = last.maximum(first).clamp_max(self.frame * (self.course.shape[1] + 2))
@@ -282,7 +282,7 @@ class Stepped(Passage):
     def around(self, time: Tensor, sd: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         last, length = (time + REACH * sd).maximum(sd), self.frame / self._steps
         widths = min(length / float(sd.detach().nan_to_num(1).min()), 2 * REACH)
-        return *self.rule(time - REACH * sd, last, math.ceil(3.5 + 2.2 * widths)), last
+        return *self.rule(time - REACH * sd, last, math.ceil(3 + 2 * widths)), last
 
     def _ended(self, times: Tensor, weights: Tensor, row: Tensor) -> Tensor:
         """The log of what a quadrature of both sides' densities leaves of 1."""
@@ -301,7 +301,7 @@ class Stepped(Passage):
         return self._ended(times, weights, row)
 
     def draw(self, row: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Follows each path in short steps, and allows for its touching a bound within one. It owes the solver nothing."""
+        """Follows each path in short steps, and allows for its touching a bound within one of them."""
 
         def normal(like: Tensor) -> Tensor:
             return torch.randn(like.shape, generator=generator).double()  # single precision draws far faster

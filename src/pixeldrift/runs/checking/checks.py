@@ -20,6 +20,8 @@ from pixeldrift.runs.checking.baselines import Baseline
 from pixeldrift.runs.checking.by_image import check_by_image, image_keys, which_images
 from pixeldrift.runs.checking.convergence import check_convergence
 from pixeldrift.runs.checking.data import check_chance, check_exclusions, check_images, check_omissions
+from pixeldrift.runs.checking.dynamics import check_t0
+from pixeldrift.runs.summary import Summary
 from pixeldrift.training.encoded import Training
 from pixeldrift.trials.accuracy import correctness
 from pixeldrift.trials.splits import SPLITS
@@ -82,7 +84,7 @@ def judge(
     comparison: Comparison,
     training: Training,
     sampler: Diagnostics,
-    coefficients: pd.DataFrame,
+    summary: Summary,
     labels: Baseline | None,
     merged: int,
 ) -> Verdict:
@@ -90,12 +92,13 @@ def judge(
     spec, frame = comparison.prediction.spec, trials.frame
     seen = Check("Has test trials", "caution", "No: these checks use trials that the fit has seen.")
     checks = [
-        check_convergence(training, sampler, coefficients),
+        check_convergence(training, sampler, summary.coefficients),
         *check_behaviour(comparison),
         comparison.by_image
         and check_by_image(comparison.by_image, which_images(trials, comparison.split), bool(spec.canvas)),
         labels and _check_labels(comparison, labels),
         None if spec.withheld else _check_fast_errors(comparison),
+        check_t0(spec, summary.parameters, frame),
         check_omissions(frame) if spec.timed else None,
         None if spec.withheld else check_chance(frame, spec.labels),
         check_exclusions(frame, list(spec.windows)),
@@ -268,10 +271,12 @@ def _check_fast_errors(comparison: Comparison) -> Check | None:
     if drawn - real <= max(0.05, 3 * math.sqrt(middle * (1 - middle) * 5 / len(data))):
         return Check("Fast errors are matched", "ok", f"None is clearly missed: {text}.")
     fix = ""
-    if spec.readout and spec.readout.channels == 1:
+    if conflict and len(spec.labels) == 2 and not (spec.canvas or spec.model.pulsed):
+        fix = " --decision dmc is made for them, and --vary start=COLUMN lets the starts vary."
+    elif spec.readout and spec.readout.channels == 1:
         fix = " Let the image set the starts too, with --from-image drift,start."
     elif not spec.canvas and all(term[0] != "start" for term in spec.terms):
         fix = " Let the starts vary, with --vary start=COLUMN or, with an encoder, --from-image drift,start."
-    elif spec.decision != "dual-route":
+    elif spec.decision not in ("dual-route", "dmc"):
         fix = " --decision dual-route can make more of them."
     return Check("Fast errors are matched", "caution", f"No: {text}.{fix}")

@@ -1,25 +1,32 @@
 """The report of one fit, as a self-contained page."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 from PIL import Image
 
+from pixeldrift.analysis.behaviour import congruency
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.describing import Model
 from pixeldrift.model.spec import POPULATION
-from pixeldrift.report import behaviour, evaluation, model
+from pixeldrift.report import behaviour, dynamics, evaluation, model
 from pixeldrift.report.style import TEMPLATES, data_url, embed
 from pixeldrift.runs.checking.by_image import which_images
 from pixeldrift.runs.checking.conditions import choose_conditions
+from pixeldrift.runs.checking.dynamics import both_kernels, mean_course
 from pixeldrift.runs.fitter import Fit
 from pixeldrift.stimuli.images import Stills
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.trials.choices import marked_simulated
 from pixeldrift.trials.options import column_for
+from pixeldrift.trials.splits import SPLITS
 
 _MOST_PEOPLE_DRAWN = 180
+_SIMULATED_TRIALS = 60_000
 _SAMPLE_STIMULI, _SAMPLE_FRAMES = 12, 30
 
 
@@ -43,6 +50,7 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         figures["training"] = model.training_curve(history, kept_best=fit.encoded.training.leakage is not None)
     if timed:
         figures["distributions"] = behaviour.rt_distributions(data, simulated)
+        figures |= _within_trials(fit, conditions)
     if len(people) > 1:
         drawn = data["participant"].isin(sorted(people, key=lambda person: person not in flagged)[:_MOST_PEOPLE_DRAWN])
         figures["parameters"] = model.parameter_intervals(fit.summary.parameters, flagged)
@@ -77,6 +85,22 @@ def fit_page(fit: Fit, record: dict[str, Any]) -> str:
         movies=movies,
         simulated=marked_simulated(fit.trials.columns),
     )
+
+
+def _within_trials(fit: Fit, conditions: pd.Series) -> dict[str, Figure]:
+    """Delta plots and kernels need more trials than the test split has, so they use all modelled ones."""
+    trials, figures = fit.trials, {}
+    modelled = replace(fit.encoded.held_out, draws=fit.model.posterior).within(trials.rows(*SPLITS))
+    data = trials.frame.iloc[modelled.rows]
+    if course := mean_course(modelled.within(fit.comparison.prediction.rows), conditions, data["rt"]):
+        figures["course"] = dynamics.time_course(*course)
+    if kernels := both_kernels(modelled, trials):
+        figures["kernels"] = dynamics.kernels(kernels)
+    if (congruency(data) == "incongruent").any() and (
+        delta := dynamics.delta_plots(data, modelled.replay(trials.frame, _SIMULATED_TRIALS))
+    ):
+        figures["delta"] = delta
+    return figures
 
 
 def _samples(fit: Fit) -> list[tuple[str, str]]:
