@@ -74,3 +74,14 @@ def test_gradients_are_those_of_the_density_and_owe_nothing_to_later_evidence(ki
     slopes = torch.autograd.grad(log_density(coordinates, course).sum(), course)[0]
     assert slopes[:, 0].abs().min() > 1e-3
     assert not slopes[:, 13:].any()
+
+
+@pytest.mark.parametrize("withheld", [False, True])
+def test_following_only_omitted_trials_to_the_deadline_changes_nothing(withheld):
+    model, course = decision_model("ddm-simple", sampled=True), np.random.default_rng(0).normal(0, 2, (3, 10))
+    parameters = given_values(model, 3) | {COURSE: tensor(course), FRAME: tensor([[0.1]] * 3)}
+    parts = model, tensor([[-1.0, 1.0]] * 3), parameters, *tensor([[0.02] * 3, [0.36] * 3, [0.9] * 3, [0.03] * 3])
+    trials = tensor([0.9, 0.5, 0.9]), torch.tensor([OMITTED, 1, OMITTED]), torch.tensor([2, 0, 1])
+    torch.testing.assert_close(
+        *(Censored(*parts, withheld, open_ended=own).log_density(*trials) for own in (True, False))
+    )

@@ -20,7 +20,14 @@ def test_the_page_is_self_contained_and_starts_with_the_verdict(saved):
     page = saved.report
     assert re.search("<h[12]>(.*?)<", page)[1] == saved.verdict.headline
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert re.findall("<h2>(.*?)<", page)[:5] == ["By condition", "By person", "Parameters", "The model", "Training"]
+    assert re.findall("<h2>(.*?)<", page)[:6] == [
+        "By condition",
+        "Within a trial",
+        "By person",
+        "Parameters",
+        "The model",
+        "Training",
+    ]
     assert page.count("data:image/png") == 4
     assert len(figure_texts(page)) == 6
     assert "nan" not in re.sub(r'src="[^"]*"', "", page).split()

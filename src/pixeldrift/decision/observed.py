@@ -5,7 +5,7 @@ choice probabilities and the sampler all describe one distribution.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, final
 
@@ -64,17 +64,17 @@ class Observed(ABC):
         return only_offered(self.drift, self.parameters, otherwise)
 
     def select(self, rows: Tensor | slice) -> Self:
-        """The distributions of some trials. `drift` must be (trials, K)."""
-        count = len(self.drift)
+        """The distributions at some places on the last axis of (...)."""
+        shape = self.drift.shape[:-1]
         parameters = {
-            name: torch.atleast_2d(values).expand(count, -1)[rows] for name, values in self.parameters.items()
+            name: torch.atleast_1d(values).expand(*shape, -1)[..., rows, :] for name, values in self.parameters.items()
         }
         others = {
-            name: values.expand(count)[rows]
+            name: values.expand(shape)[..., rows]
             for name, values in vars(self).items()
             if isinstance(values, Tensor) and name != "drift"
         }
-        return replace(self, drift=self.drift[rows], parameters=parameters, **others)  # type: ignore[arg-type]
+        return replace(self, drift=self.drift[..., rows, :], parameters=parameters, **others)  # type: ignore[arg-type]
 
     @property
     def _solved(self) -> Self:
@@ -143,11 +143,20 @@ class Untimed(Observed):
 
 @dataclass(frozen=True)
 class _Timed(Observed):
+    """If it is `open_ended`, the density of a response uses no evidence from after that response."""
+
     model: TimedModel
     low: Tensor
     high: Tensor
+    open_ended: bool = field(default=False, kw_only=True)
+
+    def _log_survival_at(self, rt: Tensor) -> Tensor:
+        own = self._solved
+        return own.model.log_survival(rt.expand(self.drift.shape[:-1]), self.drift, own.parameters)
 
     def _log_survival_at_edges(self) -> tuple[Tensor, Tensor]:
+        if self.open_ended:  # each is solved only as far as it needs
+            return self._log_survival_at(self.low), self._log_survival_at(self.high)
         shape = self.drift.shape[:-1]
         edges = torch.stack([self.low.expand(shape), self.high.expand(shape)])
         at_low, at_high = self._solved.model.log_survival(edges, self.drift, self._solved.parameters)
@@ -165,15 +174,12 @@ class _Timed(Observed):
 class Windowed(_Timed):
     """Conditioned on a response between `low` and `high`, which covers the cut-offs and trials that never end.
 
-    If it is `open_ended`, the density is not conditioned on `high`. That would need evidence from after the response.
+    If it is `open_ended`, the density is not conditioned on `high`.
     """
-
-    open_ended: bool = False
 
     def log_mass(self) -> Tensor:
         if self.open_ended:
-            own = self._solved
-            return own.model.log_survival(self.low.expand(self.drift.shape[:-1]), self.drift, own.parameters)
+            return self._log_survival_at(self.low)
         return log_difference(*self._log_survival_at_edges())
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
@@ -230,23 +236,39 @@ class Censored(_Timed):
     withheld: bool = False
 
     def log_mass(self) -> Tensor:
-        return self._log_survival_at_edges()[0]
+        return self._log_survival_at(self.low)
 
     def log_density(self, rt: Tensor, response: Tensor, condition: Tensor | None = None) -> Tensor:
         """`rt` may be any time inside the window for an omitted trial."""
+        if self.open_ended:
+            return self._log_density_by_trial(rt, response, condition)
         edges, joint = overlapped(
             self._solved._log_survival_at_edges, lambda: self._log_response(rt, response.clamp_min(0), condition)
         )
-        at_low, at_high = edges
-        attends, silent = torch.log1p(-self.omission), (at_high - at_low).exp()
+        answered = self._log_answered(joint, edges[0], response, condition)
+        return torch.where(response == OMITTED, _each(self._log_missed(*edges), condition), answered)
+
+    def _log_answered(self, joint: Tensor, at_low: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
+        attends = _each(torch.log1p(-self.omission), condition)
+        return attends + self._log_with_guesses(joint, at_low, response, condition)
+
+    def _log_missed(self, at_low: Tensor, at_high: Tensor) -> Tensor:
+        silent = (at_high - at_low).exp()
         missed = (1 - self.lapse) * silent
         if self.withheld:
             own = self._solved
             share = own.model.choice_probabilities(self.low, self.high, self.drift, own.parameters)[..., 0]
             missed = missed + (1 - self.lapse) * (1 - silent) * share + self.lapse / self.drift.shape[-1]
-        missed = torch.lerp(missed, torch.ones_like(missed), self.omission).log()
-        answered = _each(attends, condition) + self._log_with_guesses(joint, at_low, response, condition)
-        return torch.where(response == OMITTED, _each(missed, condition), answered)
+        return torch.lerp(missed, torch.ones_like(missed), self.omission).log()
+
+    def _log_density_by_trial(self, rt: Tensor, response: Tensor, condition: Tensor | None) -> Tensor:
+        """The same for trials (trials), of which only the omitted ones are followed as far as the deadline."""
+        joint = self._log_response(rt, response.clamp_min(0), condition)
+        answered = self._log_answered(joint, self._log_survival_at(self.low), response, condition)
+        if not len(rows := (response == OMITTED).nonzero()[:, 0]):
+            return answered
+        own = self.select(rows if condition is None else condition[rows])
+        return answered.index_copy(-1, rows, own._log_missed(*own._log_survival_at_edges()))
 
     def _responding(self) -> tuple[Tensor, Windowed]:
         """The chance of a decision or a lapse by the deadline, and its distribution."""

@@ -147,7 +147,9 @@ class Regression(nn.Module):
             return Untimed(model, drift, own, lapse)
         if omission is None:
             return Windowed(model, drift, own, lapse, low, high, open_ended=bool(self._weights))
-        return Censored(model, drift, own, lapse, low, high, omission[..., 0], self.spec.withheld)
+        return Censored(
+            model, drift, own, lapse, low, high, omission[..., 0], self.spec.withheld, open_ended=bool(self._weights)
+        )
 
     def log_lik(self, coefficients: Tensor, trials: TrialTensors, evidence: Tensor | None) -> Tensor:
         """(draws, trials), from each trial's own coefficients (coefficients, draws, trials)."""

@@ -122,7 +122,7 @@ def _check_fixed(trials: Trials, spec: Spec) -> None:
     start = f"{trials.columns.name}: --fix t0={t0:g} is not below the"
     if t0 >= rt.median():
         raise InputError(f"{start} median RT of {rt.median():.3g} s. Give a shorter t0, in seconds.")
-    if t0 >= rt.min() and spec.fixed.get("lapse") == 0 and not spec.formulas["t0"]:
+    if t0 >= rt.min() and spec.fixed.get("lapse") == 0 and not spec.formulas["t0"] and "st0" not in spec.formulas:
         raise InputError(
             f"{start} fastest RT of {rt.min():.3g} s, which only a lapse could then explain. Give a shorter t0, or "
             "leave out --fix lapse=0."

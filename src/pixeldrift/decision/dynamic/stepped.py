@@ -33,7 +33,6 @@ _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest
 _ROUGH = 0.03  # the share of a flux that its last modes may make up
 _STEEPEST = 25.0  # a tilt. Only absurd parameters reach it
 _PART = 2_000_000  # numbers in the largest tensor
-_POINTS = 7  # in each step, for an integral over time
 _DRAWN = 0.004  # the longest step of a drawn path, in seconds
 
 
@@ -264,7 +263,7 @@ class Stepped(Passage):
         found = solver.in_parts(solve, size, values[row[order]], course[row[order]], time[order], side[order])
         return found[order.argsort()].view([shape[axis] for axis in axes]).permute(np.argsort(axes).tolist())
 
-    def rule(self, first: Tensor, last: Tensor, points: int = _POINTS) -> tuple[Tensor, Tensor]:
+    def rule(self, first: Tensor, last: Tensor, points: int = 0) -> tuple[Tensor, Tensor]:
         """A quadrature (..., points) between two times. It breaks at each step, where a density has a cusp."""
         length, (first, last) = self.frame / self._steps, torch.broadcast_tensors(first, last)
         first = first.clamp_min(0)
@@ -275,7 +274,7 @@ class Stepped(Passage):
         low, high = (
             ((own[..., None] - origins).clamp(1e-14, length * (1 - 1e-12))).sqrt()[..., None] for own in (first, last)
         )
-        nodes, weights = quadrature(points, first.device)
+        nodes, weights = quadrature(points or math.ceil(3 + 40 * length), first.device)
         roots, span = low + (high - low) * nodes, (high - low).clamp_min(0) * (steps <= ends[..., None])[..., None]
         return (origins[..., None] + roots.square()).flatten(-2), (2 * span * roots * weights).flatten(-2)
 
