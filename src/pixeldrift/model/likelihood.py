@@ -56,7 +56,10 @@ class Likelihood:
         conditions = (
             entries[:, first],
             trials.person[first],
-            *(own[first] for own in (trials.low, trials.high, trials.offered, trials.samples)),
+            trials.low[first],
+            trials.high[first],
+            trials.offered[first],
+            trials.samples[first],
         )
         weight = torch.ones_like(trials.rt) if weight is None else weight
         return Likelihood(regression, *conditions, condition, trials.rt, trials.response, weight)

@@ -85,7 +85,8 @@ def tensors_of(trials: Trials, spec: Spec) -> TrialTensors:
     read = np.array(list(values.values())).reshape(len(values), len(frame)).T
     arrays = (person, image, codes("response", list(spec.labels)), rt, low, high, read, design)
     parts = [*map(torch.tensor, arrays), *label_weights(frame, spec), torch.tensor(offers_for(trials, spec) * 1.0)]
-    return TrialTensors(*parts, torch.from_numpy(_samples(trials, spec)))
+    parts.append(torch.from_numpy(_samples(trials, spec)))
+    return TrialTensors(*parts)
 
 
 def _samples(trials: Trials, spec: Spec) -> Floats:

@@ -119,10 +119,10 @@ def read_for_run(
     file = record["samples"]["file"]
     if samples is None and not ((fitted or isinstance(source, Columns)) and file):
         raise InputError(f"{columns.name}: this run needs each trial's {listing(spec.samples)}. Pass --samples.")
-    found = find_samples(file if samples is None else samples, columns, options, frame, reading.get("encoding"))
-    if samples is None and found.digest != record["samples"]["sha256"]:
+    sampled = find_samples(file if samples is None else samples, columns, options, frame, reading.get("encoding"))
+    if samples is None and sampled.digest != record["samples"]["sha256"]:
         raise InputError(f"{file}: has changed since the run was fitted. Restore it, or name it with --samples.")
-    return _with_samples(read, found, record, spec)
+    return _with_samples(read, sampled, record, spec)
 
 
 def _with_samples(trials: Trials, samples: Samples, record: dict[str, Any], spec: Spec) -> Trials:

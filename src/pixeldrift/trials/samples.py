@@ -120,7 +120,7 @@ def match_samples(own: Columns, path: str | None, table: Columns, frame: pd.Data
     latest = np.maximum.accumulate(latest)
     begun = (latest >= 0) & (which[latest] == np.repeat(np.arange(len(counts)), counts))
     counts, starts = (np.where((row >= 0) & (counts[row] > 0), own_row[row], 0) for own_row in (counts, starts))
-    moved, cut = float(abs(times - frames * length).max()), _are_cut(counts * length, length, frame)
+    moved, cut = float(abs(times - frames * length).max()), _are_cut(counts.astype(float) * length, length, frame)
     held = np.where(begun[:, None], values[latest], 0)
     return Samples(own.name, own.digest, path, tuple(names), length, moved, held, starts, counts, cut)
 

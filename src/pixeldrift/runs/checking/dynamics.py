@@ -70,7 +70,7 @@ def mean_course(
     sign = 2 * (match * later).sum(1) - 1 if scored else torch.ones_like(path[0])
     paths = pd.DataFrame((torch.stack(path, 1) * sign[:, None]).numpy(), columns=time.numpy())
     bound = pd.Series(process.bounds(time)[0].expand_as(drift).mean(0).numpy(), time.numpy())
-    means = paths.groupby(conditions.loc[own.rows].array, observed=True).mean().T
+    means = paths.groupby(conditions.reindex(own.rows).array, observed=True).mean().T
     return (
         bound,
         means,
@@ -86,7 +86,7 @@ def both_kernels(prediction: Prediction, trials: Trials) -> dict[tuple[str, str]
     length, samples = trials.samples.frame, prediction.trials.samples[..., 1:].numpy()
     outcomes = {column_for(trials.columns, trials.options, role) for role in ("rt", "response", "correct")}
     given = {
-        name: trials.columns.labels(name)[prediction.rows] for name in trials.columns.table if name not in outcomes
+        name: trials.columns.labels(str(name))[prediction.rows] for name in trials.columns.table if name not in outcomes
     }
     conditions = pd.DataFrame(dict(enumerate([frame["target"].to_numpy(), *given.values()])))
     values = fluctuations(samples, trials.samples.counts[prediction.rows].clip(1, samples.shape[1]), conditions)
