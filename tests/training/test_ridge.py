@@ -18,14 +18,15 @@ def study(random, images=40, trials=240, signal=1.0):
 @pytest.mark.parametrize("group", [None, 1, 4])
 def test_weights_and_left_out_predictions_are_those_of_refitting_with_scikit_learn(group, monkeypatch):
     features, image, values = study(np.random.default_rng(0))
-    shares, unexplained = torch.tensor([0.7, 0.3]), 0.1 * bool(group)
+    shares, unexplained = torch.tensor([0.7] * 5 + [0.3] * 25), 0.1 * bool(group)
     monkeypatch.setattr(ridge, "_STRENGTHS", torch.tensor([2.0], dtype=torch.float64))
-    monkeypatch.setattr(Kernel, "_weigh_groups", lambda *_: (shares, unexplained))
+    scaled = (features - features.mean(0)) * ridge.feature_scales(features, [5, 25])
+    own = scaled * shares @ scaled.T
+    monkeypatch.setattr(Kernel, "_weigh_groups", lambda *_: (shares, own, unexplained))
     units, averages = group and torch.arange(40) // group, Averages.of(image, values)
     found = Kernel(features, [5, 25], units).fit(averages)
 
-    scaled = (features - features.mean(0)) * ridge.feature_scales(features, [5, 25])
-    gram = (scaled * shares.repeat_interleave(torch.tensor([5, 25])) @ scaled.T + 1).double().numpy()
+    gram = (own + 1).double().numpy()
     mean, variance = values.mean(0), float((averages.values[image] - values.mean(0)).square().mean())
 
     def theirs(kept):
@@ -57,6 +58,21 @@ def test_the_group_that_matters_gets_the_weight(landmarks, monkeypatch):
     weights = Kernel(features, [2, 28], torch.arange(300)).fit(Averages.of(image, values)).weights
     assert weights[:2].numpy() == pytest.approx(np.eye(2), abs=0.2)
     assert weights[2:].abs().max() < 0.05
+
+
+def test_a_grid_is_read_where_it_matters():
+    random = np.random.default_rng(5)
+    features, template = torch.tensor(random.normal(size=(300, 16, 16)), dtype=torch.float32), torch.zeros(16, 16)
+    template[2:6, 9:13] = 0.25
+    values = (features * template).sum((1, 2)).double()[:, None] + torch.tensor(random.normal(size=(300, 1)))
+    averages, every = Averages.of(torch.arange(300), values), torch.arange(300)
+    evenly, locally = (
+        np.corrcoef(Kernel(features.flatten(1), [256], every, local).fit(averages).weights[:, 0], template.flatten())[
+            0, 1
+        ]
+        for local in ([], [0])
+    )
+    assert locally > evenly + 0.15
 
 
 @pytest.mark.parametrize("by_image", [False, True])

@@ -30,6 +30,15 @@ def frozen_features(encoder: nn.Module, images: Tensor, grids: bool) -> list[Ten
     return groups + _plain_grids(plain) if grids else groups
 
 
+def luminance_grids(groups: int, size: int) -> list[int]:
+    """Among so many groups with `grids`, the places of the grids of luminance, but for the coarsest."""
+    return [groups - 3 * place for place in range(1, len(_plain_sides(size)))]
+
+
+def _plain_sides(size: int) -> list[int]:
+    return list(dict.fromkeys(min(side, size) for side in _PLAIN_GRIDS))
+
+
 def _describe(activity: Tensor, grids: bool) -> list[Tensor]:
     """A layer's groups. A map with many channels gets a coarse grid."""
     if activity.ndim != 4:
@@ -72,5 +81,5 @@ def _plain_grids(plain: Tensor) -> list[Tensor]:
     light = functional.pad(plain[:, :1], (0, 1, 0, 1), "replicate")
     oblique = [(light[..., 1:, 1:] - light[..., :-1, :-1]).abs(), (light[..., 1:, :-1] - light[..., :-1, 1:]).abs()]
     maps = torch.cat([plain, *oblique], 1)
-    sides = dict.fromkeys(min(side, maps.shape[2]) for side in _PLAIN_GRIDS)
+    sides = _plain_sides(maps.shape[2])
     return [part.flatten(1) for side in sides for part in _on_grid(maps, side).split([1, 2, 4], 1)]

@@ -26,6 +26,7 @@ from pixeldrift.trials.options import column_for
 from pixeldrift.trials.trials import Trials
 
 MOST_COEFFICIENTS = 400
+_MOST_WITH_OWN_CONSTANTS = 6  # responses
 _NEVER = -100.0  # on the link scale, stands for a parameter that is fixed at 0
 
 
@@ -193,11 +194,13 @@ class _Builder:
         if strangers := {name for name in formulas if name.startswith("drift_")} - dict(drifts).keys():
             raise InputError(f"This model has no {min(strangers)}. Its drifts are {listing(dict(drifts))}.")
         offset = readout is not None and encoder != MST  # whose components have a mean of 0
+        # A constant of each person's own for each of many responses would take most of the sampler's time.
+        shared = () if readout and len(coding.labels) > _MOST_WITH_OWN_CONSTANTS else None
         for name, role in drifts:
             formula = formulas.get(name, formulas.get("drift"))
             if formula or not (self._bare and readout and not readout.frozen):
                 default = defaults.of_a_drift(role, model.relative, offset)
-                yield from self._regression(formula or Formula("drift"), name, "drift", role, default)
+                yield from self._regression(formula or Formula("drift", random=shared), name, "drift", role, default)
         for start in model.starts if "start" in formulas else ():
             for name, role in coding.roles(start):
                 # What all starts share is the threshold's, and what one response's has is its bias.
@@ -209,7 +212,7 @@ class _Builder:
             for place, label in list(enumerate(coding.labels))[1:]:
                 name, formula = (
                     "bias" if len(coding.labels) == 2 else f"bias_{label}",
-                    formulas.get("bias", Formula("bias")),
+                    formulas.get("bias", Formula("bias", random=shared)),
                 )
                 yield from self._regression(formula, name, "bias", place, defaults.START, constant)
 

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from pixeldrift.decision.base import centred
 from pixeldrift.decision.observed import OMITTED
+from pixeldrift.encoders.features import luminance_grids
 from pixeldrift.model.building import build_spec
 from pixeldrift.model.columns import CHOICE_COLUMNS, FITTED, LABEL_COLUMNS, NAMING, columns_of
 from pixeldrift.model.spec import Readout, Spec
@@ -73,7 +74,8 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
         return Problem(build_spec(trials, settings, trainer.spec.canvas, network.columns))
 
     with progress.task("Fitting the readout", None):
-        kernel = Kernel(features, network.widths, _units(trials, rows, own.image))
+        local = luminance_grids(len(network.widths), network.size)
+        kernel = Kernel(features, network.widths, _units(trials, rows, own.image), local)
         readout = _Outputs(network, own, trainer.spec.withheld)
         for label in labels:
             found = examples.name(label, features, own.image) if examples else name_by_ridge(kernel, own, label)

@@ -4,6 +4,7 @@ It learns how much each group of features matters and how strongly to shrink, by
 predicts each trial without that trial, or without all that are held out with it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import final
@@ -13,6 +14,8 @@ from torch import Tensor
 
 _MOST_LANDMARKS = 1200  # images. With more, the weights lie in the span of so many
 _ROUNDS = 16
+_LOCAL_ROUNDS = 4  # the last ones, in which a grid's places are weighed too
+_REACH = 0.1  # the SD, as a share of the side, over which places share their weight
 _NEGLIGIBLE = 0.002  # a group with a smaller share of the kernel is left out
 _STRENGTHS = torch.logspace(-4, 4, 33, dtype=torch.float64)  # the prior variance, as a share of the values' own
 _LEAST_EVIDENCE = 5.0  # nats by which the features must beat none, since many settings are tuned
@@ -89,10 +92,14 @@ def feature_scales(features: Tensor, widths: Sequence[int]) -> Tensor:
 class Kernel:
     """Some images' features (images, sum of `widths`).
 
-    `units` numbers the images that are left out together. Without it, single trials are left out.
+    `units` numbers the images that are left out together. Without it, single trials are left out. `local` lists
+    the groups that are one square grid each. Some parts of those may come to matter more than others.
     """
 
-    def __init__(self, features: Tensor, widths: Sequence[int], units: Tensor | None) -> None:
+    def __init__(
+        self, features: Tensor, widths: Sequence[int], units: Tensor | None, local: Sequence[int] = ()
+    ) -> None:
+        self._local = local
         self._centre, self._scale = features.mean(0), feature_scales(features, widths)
         self._features, self._widths, self._units = features, list(widths), units
         order = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
@@ -112,8 +119,8 @@ class Kernel:
         def precision(count: Tensor, unexplained: float) -> Tensor:
             return count / (noise + count * (unexplained + _LEAST_NOISE)).clamp_min(1e-12)
 
-        shares, unexplained = self._weigh_groups(values, precision(counts, 0.0))
-        components, root = self._components(shares)
+        shares, gram, unexplained = self._weigh_groups(values, precision(counts, 0.0))
+        components, root = self._components(shares, gram)
         weight = precision(counts, unexplained)
         spectrum, axes = torch.linalg.eigh(components.T @ (components * weight[:, None]))
         shrunk = _STRENGTHS[:, None] / (1 + _STRENGTHS[:, None] * spectrum.clamp_min(0))
@@ -135,12 +142,12 @@ class Kernel:
         else:
             left_out = _without_each_unit(self._units, basis, weight, values, fitted)[image]
         dual = torch.linalg.solve_triangular(root.T, coefficients, upper=True)
-        factors = self._scale * shares.repeat_interleave(torch.tensor(self._widths))
+        factors = self._scale * shares
         weights = torch.cat([own.double().T @ dual for own in self._landmarks.split(4096, 1)]) * factors[:, None]
         return Ridge(weights, dual.sum(0) - self._centre.double() @ weights, left_out).times(size)
 
-    def _weigh_groups(self, values: Tensor, precision: Tensor) -> tuple[Tensor, float]:
-        """Each group's share of the kernel, and the variance between images that none explains.
+    def _weigh_groups(self, values: Tensor, precision: Tensor) -> tuple[Tensor, Tensor, float]:
+        """Each feature's share of the kernel, that kernel, and the variance between images that none explains.
 
         These are variance components on the landmarks, by MacKay's fixed-point rule. Stopping early keeps every
         group in play unless the data speak clearly against it.
@@ -150,31 +157,47 @@ class Kernel:
         unseen = [] if units is None else [torch.eye(len(units)), (units[:, None] == units).float()]
         grams = torch.cat([self._grams, *(own[None] for own in unseen)]).flatten(1)
         sizes = torch.tensor([1 / len(self._grams)] * len(self._grams) + [0.15] * len(unseen))
-        for _ in range(_ROUNDS):
+        parts, focus = self._landmarks.split(self._widths, 1), [torch.ones(width) for width in self._widths]
+        for left in range(_ROUNDS, 0, -1):
             kernel = (sizes @ grams).view_as(noise) + 1
             kernel.diagonal().mul_(1 + 1e-4)  # against rounding
             inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + noise))
             dual = inverse @ values
             found, expected = torch.stack([dual @ dual.T / values.shape[1], inverse]).flatten(1) @ grams.T
             sizes = sizes * (found / expected.clamp_min(1e-12)).clamp(0.2, 5)
+            for group in self._local if left <= _LOCAL_ROUNDS else ():
+                if sizes[group] > _NEGLIGIBLE * sizes[: len(parts)].sum():
+                    focus[group] = _refocused(parts[group], focus[group], inverse, dual)
+                    grams[group] = ((parts[group] * focus[group]) @ parts[group].T).flatten()
         shares, rest = sizes.split([len(self._grams), len(unseen)])
         shares = shares * self._grams.flatten(1).any(1)  # a group that never varies has none
         shares = shares * (shares > _NEGLIGIBLE * shares.sum())
-        return shares / (shares @ self._grams.diagonal(dim1=1, dim2=2).mean(1)), float(rest.sum())
+        gram = (shares @ grams[: len(shares)]).view_as(noise)
+        by_feature = torch.cat([share * own for share, own in zip(shares, focus, strict=True)])
+        return by_feature / gram.diag().mean(), gram / gram.diag().mean(), float(rest.sum())
 
-    def _components(self, shares: Tensor) -> tuple[Tensor, Tensor]:
+    def _components(self, factors: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
         """Columns (images, landmarks) whose products give the kernel, and the Cholesky factor of the landmarks' own.
 
         The kernel has a constant. Without one, centred values would give each left-out value away.
         """
-        own = kernel = torch.tensordot(shares, self._grams, 1).double() + 1
+        own = kernel = gram.double() + 1
         if len(self._chosen) < len(self._features):
-            factors = shares.repeat_interleave(torch.tensor(self._widths))
             used = factors.nonzero()[:, 0]
             weighted, centre = (self._landmarks * (factors * self._scale))[:, used].T, self._centre[used]
             kernel = torch.cat([(own[:, used] - centre) @ weighted for own in self._features.split(500)]).double() + 1
         root = torch.linalg.cholesky(own + 1e-7 * own.trace() * torch.eye(len(own)))
         return torch.linalg.solve_triangular(root, kernel.T, upper=False).T, root
+
+
+def _refocused(grid: Tensor, focus: Tensor, inverse: Tensor, dual: Tensor) -> Tensor:
+    """The same rule for the weight of each place on a grid (images, places), pooled over the places near it."""
+    side = math.isqrt(len(focus))
+    place = (torch.arange(side) + 0.5) / side
+    near = (-0.5 * ((place[:, None] - place) / _REACH).square()).exp()
+    each = torch.stack([(grid.T @ dual).square().mean(1), (grid * (inverse @ grid)).sum(0)]) * focus
+    found, expected = (near @ each.view(2, side, side) @ near).flatten(1).clamp_min(1e-12)
+    return focus * (found / expected * expected.sum() / found.sum()).clamp(0.2, 5)
 
 
 def _log_lik(values: Tensor, precision: Tensor) -> float:
