@@ -42,13 +42,13 @@ def test_people_at_and_below_chance_are_pointed_out(token_effort):
     )
 
 
-def test_images_that_say_nothing_fail(short_recipe, token_effort):
+def test_images_that_say_nothing_fail_after_three_tries(short_recipe, token_effort):
     table = flanker_trials({"a": 0.3}, trials=600).assign(image=np.arange(600) % 40)
-    run = pxd.fit(table, np.random.default_rng(0).random((40, 8, 8)), **QUICK)
+    run = pxd.fit(table, np.random.default_rng(0).random((40, 8, 8)), training="scratch", **QUICK)
     assert run.verdict.status == "failed"
     assert checks(run)["Accuracy matches"].status == "failed"
     assert checks(run)["Beats the baseline"].status != "ok"
-    assert "Training from scratch on behaviour gave" in run.record["training"]["story"]
+    assert run.record["training"]["attempts"] == 3
     assert "FAILED" in run.report
 
 
@@ -68,7 +68,7 @@ def break_tries(monkeypatch, count):
 
 def test_a_diverged_fit_starts_again_by_itself(study, short_recipe, monkeypatch, token_effort):
     break_tries(monkeypatch, 1)
-    run = pxd.fit(study / "trials.csv", study / "stimuli", **QUICK)
+    run = pxd.fit(study / "trials.csv", study / "stimuli", training="scratch", **QUICK)
     assert run.record["training"]["attempts"] == 2
     assert run.verdict.status != "failed"
 
@@ -77,7 +77,7 @@ def test_a_fit_that_always_diverges_says_so_and_is_still_saved(
     study, short_recipe, monkeypatch, tmp_path, token_effort
 ):
     break_tries(monkeypatch, 3)
-    pxd.fit(study / "trials.csv", study / "stimuli", out=tmp_path / "run", **QUICK)
+    pxd.fit(study / "trials.csv", study / "stimuli", out=tmp_path / "run", training="scratch", **QUICK)
     assert checks(pxd.load(tmp_path / "run"))["Converged"].status == "failed"
 
 

@@ -176,7 +176,7 @@ class _Ways:
         trainer, encoder, labelled = self._trainer, self._given.encoder, self._labelled()
         settings, images = (
             trainer.settings,
-            f"{len(labelled.training):,} {'newly drawn' if labelled.fresh else 'training'} images",
+            f"{len(labelled.training.image.unique()):,} {'newly drawn' if labelled.fresh else 'training'} images",
         )
         trainer.progress.say(f"Pre-training the encoder on the labels of {images}.")
         example = labelled.feed.store.digests(np.arange(2))[0].hex()
