@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import final
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
 from pixeldrift.encoders import BUILT_IN
@@ -56,7 +57,7 @@ class _Candidate:
     name: str
     origin: str
     encoded: Encoded
-    scores: np.ndarray
+    scores: NDArray[np.float64]
     taught: bool
     unnamed: float
 
@@ -82,7 +83,8 @@ def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
     assert best.encoded.network is not None
     method, name = ("fine-tuned", "Fine-tuning") if best.taught else ("scratch", "Training from scratch")
     trainer.progress.say(f"{name} on behaviour, for as long as it may do better.")
-    rival = float(best.scores.mean()) if trainer.sound(best.encoded.unbiased()) else -np.inf
+    sound = trainer.sound(best.encoded.unbiased())
+    rival = float(best.scores.mean()) if sound else -np.inf
     trained = (
         trainer.race(rival, best.encoded.network.encoder) if best.taught else trainer.race(rival, given.encoder, first)
     )
@@ -90,7 +92,8 @@ def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
         return _described(best.encoded, "frozen", f"{frozen} {name} on behaviour fell behind, and was stopped.")
     gain = trained.held_out.within(ways.validation).log_lik() - best.scores
     figures = f"{name} on behaviour gave {gain.mean():+.3f} nats a validation trial against {best.name}"
-    if not gain.mean() > 2 * ways.error_of(gain):
+    only_one_is_sound = not sound and trainer.sound(trained.held_out)
+    if not gain.mean() > (0 if only_one_is_sound else 2 * ways.error_of(gain)):
         return _described(best.encoded, "frozen", f"{frozen} {figures}, and was not kept.")
     origin = f"{best.origin} It was then fine-tuned on behaviour." if best.taught else scratch
     return _described(trained, method, f"{origin} {figures}.")
@@ -123,12 +126,8 @@ class _Ways:
     def __init__(self, trainer: Trainer, given: Given) -> None:
         trials, settings = trainer.trials, trainer.settings
         assert isinstance(trials.stimuli, Stills)
-        self._trainer, self._given, self._labels, self._draw = (
-            trainer,
-            given,
-            _labels(trials),
-            given.draw or trials.stimuli.fresh,
-        )
+        self._trainer, self._given, self._labels = trainer, given, _labels(trials)
+        self._draw = given.draw or trials.stimuli.fresh
         self._table, self.validation = tensors_of(trials, trainer.spec), trials.rows("validation")
         self._tried: list[_Candidate] = []
         self._missing = ""
@@ -140,7 +139,7 @@ class _Ways:
         seen = np.bincount(trials.stimuli.index[trials.rows("train")], minlength=len(trials.stimuli))[self._images]
         self.room_to_gain = bool(np.mean(len(trainer.spec.labels) / 2 / seen.clip(1)) > _WORTH_TRYING)
 
-    def error_of(self, gain: np.ndarray) -> float:
+    def error_of(self, gain: NDArray[np.float64]) -> float:
         """The standard error of a mean gain on the validation trials. Many images are a sample."""
         return standard_error(gain, *[self._images] * (len(set(self._images)) >= FEWEST_IMAGES))
 
@@ -174,10 +173,8 @@ class _Ways:
     def pretrained(self) -> tuple[nn.Module, str, Labelled]:
         """The encoder after it has learned to name the labels, where it came from, and the images that taught it."""
         trainer, encoder, labelled = self._trainer, self._given.encoder, self._labelled()
-        settings, images = (
-            trainer.settings,
-            f"{len(labelled.training.image.unique()):,} {'newly drawn' if labelled.fresh else 'training'} images",
-        )
+        settings, count = trainer.settings, len(labelled.training.image.unique())
+        images = f"{count:,} {'newly drawn' if labelled.fresh else 'training'} images"
         trainer.progress.say(f"Pre-training the encoder on the labels of {images}.")
         example = labelled.feed.store.digests(np.arange(2))[0].hex()
         name = fingerprint(trainer.trials, settings, encoder, trainer.feed.device.type, example)
