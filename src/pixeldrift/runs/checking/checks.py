@@ -237,7 +237,12 @@ def _check_drifts(comparison: Comparison) -> Check:
         f"{shares['lost'].mean():.1%} of its mass on no response inside the RT window"
     )
     if people and len(by_person) > 1:
-        text += f". One of these is large for {name_people(people)}"
+        text += f". One of these is large for the {'people' if people[1:] else 'participant'} {name_people(people)}"
+    if by_person["lost"].max() > 0.2 and not comparison.prediction.spec.deadline:
+        text += (
+            f". Up to {by_person['lost'].max():.0%} of a person's mass is outside the window, so the estimates lean on "
+            "trials that were never seen. If responses had a time limit, pass it as --deadline"
+        )
     return graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
 
 
