@@ -1,4 +1,4 @@
-"""Draws the README's picture from the dot-motion data: python benchmarks/picture.py DATA_FOLDER docs/fit.png"""
+"""Draws the picture in docs/movies.md from the dot-motion data: python benchmarks/picture.py DATA_FOLDER docs/fit.png"""
 
 import sys
 from pathlib import Path
