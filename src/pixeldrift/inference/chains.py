@@ -17,7 +17,7 @@ from pixeldrift.inference.jumps import Modes
 from pixeldrift.inference.moves import Moves, Tuning, fit_scale
 from pixeldrift.inference.posterior import Likelihood, Prior, parts
 
-_LONGER = 2.5
+_LONGER = 2.5  # the factor on the length of trajectories, once the chains have disagreed
 _WORK = 14_000  # trials times chains, up to which much of a gradient's time is overhead
 
 
@@ -96,7 +96,8 @@ class Chains:
         pieces = list(parts(chosen, len(self)))
         most_steps = 12 if short else max(32, math.ceil(7 * self.tuning.length))
         jump = partial(self.modes.jump, chosen.copies(self.modes.people), generator) if self.modes else None
-        moves, states = Moves(self.coordinates, pieces, self.tuning, generator, most_steps), []
+        many = self.modes is not None and len(self.modes.people) > self.prior.people / 3
+        moves, states = Moves(self.coordinates, pieces, self.tuning, generator, most_steps, many), []
         density = self.coordinates.density(pieces, self.coordinates.enter(self.point))
         for number in range(sweeps):
             own = partial(jump, explore and number < 0.7 * sweeps) if jump else None

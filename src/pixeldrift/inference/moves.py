@@ -48,13 +48,18 @@ class Tuning:
 @final
 @dataclass(frozen=True)
 class Moves:
-    """The moves for one choice of coordinates and of trials, with at most `most_steps` in a joint trajectory."""
+    """The moves for one choice of coordinates and of trials, with at most `most_steps` in a joint trajectory.
+
+    If `many_jump`, people's modes and the group depend on each other. Only the group's move and the jumps mix those,
+    so they are repeated for a share of each sweep's time.
+    """
 
     coordinates: Coordinates
     pieces: list[Likelihood]
     tuning: Tuning
     generator: torch.Generator
     most_steps: int
+    many_jump: bool
 
     @property
     def steps(self) -> int:
@@ -76,8 +81,7 @@ class Moves:
             point, fit, chance = self._move_people(density)
             tuning.people = adapted(tuning.people, chance)
             point = self.coordinates.leave(point)
-            # Where people's modes depend on the group, only these two mix them. So they get a share of the time.
-            for _ in range(math.ceil(self.steps / _STEPS_A_JUMP) if jump else 1):
+            for _ in range(math.ceil(self.steps / _STEPS_A_JUMP) if self.many_jump else 1):
                 point, chance = self._move_group(point)
                 point = jump(point) if jump else point
             tuning.group = adapted(tuning.group, chance)

@@ -20,7 +20,8 @@ MOST_ERROR = 1.0
 
 _FIRST_CHECK, _LAST_CHECK = 60, 200  # draws on which the coreset is checked
 _MOST_REPAIRS = 3  # of the coreset. The last gives the people whom it misses all their trials
-_MOST_RETUNINGS, _APART = 3, 0.1  # the moves are tuned again if R-hat is so far above what would be accepted
+# The moves are tuned again if R-hat is so far above what would be accepted, with so few effective draws or much work.
+_MOST_RETUNINGS, _APART, _FEW_DRAWS = 3, 0.1, 25
 _STRETCH = 20  # sweeps, after which the chains can be saved
 
 
@@ -192,10 +193,11 @@ class _Run:
                 self._save()
 
     def review(self) -> Sample | None:
-        """The result, or else None, after planning more sweeps, a repair of the coreset or a new warm-up."""
+        """The result, or else None, after planning more sweeps, a repair of the coreset or new tuning."""
         effort, chains, count, (effective, disagreement) = self.effort, self.chains, self.count, self._judge()
         count.wanted = self._further(effective, disagreement)
-        if count.wanted and disagreement > effort.loose_r_hat + _APART and count.retunings < _MOST_RETUNINGS:
+        slow = effective < _FEW_DRAWS or count.gradients > 2 * effort.usual
+        if count.wanted and slow and disagreement > effort.loose_r_hat + _APART and count.retunings < _MOST_RETUNINGS:
             chains.retune(self._next_stage())
             count.retunings += 1
             if count.retunings == 1:  # the chains were most likely still on their way, so these draws were warm-up
