@@ -114,7 +114,7 @@ def speed():
         first_passage_in_frames(drifts[: int(when / FRAME) + 1], FRAME, [when / FRAME % 1], 2.0, 0.5)[side, -1, 0]
         for drifts, when, side in some
     ]
-    ours(course, times, sides)
+    ours(course, times, sides, gradient=True)  # which loads what a gradient needs
     methods = {
         "pixeldrift": lambda: ours(course, times, sides),
         "pixeldrift, with the gradient": lambda: ours(course, times, sides, True),

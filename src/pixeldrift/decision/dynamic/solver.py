@@ -56,7 +56,7 @@ def _images(clock: Tensor, count: int) -> Tensor:
 def spread_from(start: Tensor, clock: Tensor, images: int) -> Tensor:
     """The masses (..., nodes) of the driftless paths from `start` (..., 1) that are left after `clock` (..., 1).
 
-    One pair of `images` serves up to a clock of 0.5, and none up to 0.05.
+    With no pair of further `images`, it serves up to a clock of 0.05.
     """
     position, width = nodes(start.device)
     moved, scale = position + _images(clock, images), -0.5 / clock

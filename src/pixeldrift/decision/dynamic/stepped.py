@@ -24,15 +24,12 @@ from pixeldrift.decision.dynamic.solver import TINY, quadrature, sides
 from pixeldrift.decision.wald import draw_passage
 
 _LONGEST, _LONGEST_SMOOTH, _LONGEST_PULSED = 0.11, 0.022, 0.006  # step, in seconds, by what else changes within it
-_FEWEST_MODES, _MOST_MODES, _FADED = (
-    16,
-    72,
-    16.0,
-)  # the last mode falls by this exponent in a step, and more after steep tilts
+_FEWEST_MODES, _MOST_MODES = 16, 72
+_FADED = 16.0  # the last mode falls by this exponent in a step, and by more after steep tilts
 _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest clock that they resolve at a bound
 _ROUGH = 0.03  # the share of a flux that its last modes may make up
 _STEEPEST = 25.0  # a tilt. Only absurd parameters reach it
-_PART = 2_000_000  # numbers in the largest tensor
+_PART = 2_000_000  # numbers, roughly, that are worked on at once
 _DRAWN = 0.004  # the longest step of a drawn path, in seconds
 
 
@@ -258,7 +255,9 @@ class Stepped(Passage):
                 process, lambda own: _log_flux(own, course, length, time, side, summed), time, moved
             )
 
-        size = max(8, int(_PART / ((24 if summed else 250) * time.shape[1] + 40 * (1 + float(latest.mean()) / length))))
+        size = max(
+            8, int(_PART / ((24 if summed else 250) * time.shape[1] + 120 * (1 + float(latest.mean()) / length)))
+        )
         course = self.course[:, : int(latest[0] / self.frame) + 2]
         found = solver.in_parts(solve, size, values[row[order]], course[row[order]], time[order], side[order])
         return found[order.argsort()].view([shape[axis] for axis in axes]).permute(np.argsort(axes).tolist())
