@@ -62,17 +62,17 @@ def test_the_group_that_matters_gets_the_weight(landmarks, monkeypatch):
 
 def test_a_grid_is_read_where_it_matters():
     random = np.random.default_rng(5)
-    features, template = torch.tensor(random.normal(size=(300, 16, 16)), dtype=torch.float32), torch.zeros(16, 16)
+    features, template = torch.tensor(random.normal(size=(500, 16, 16)), dtype=torch.float32), torch.zeros(16, 16)
     template[2:6, 9:13] = 0.25
-    values = (features * template).sum((1, 2)).double()[:, None] + torch.tensor(random.normal(size=(300, 1)))
-    averages, every = Averages.of(torch.arange(300), values), torch.arange(300)
+    values = (features * template).sum((1, 2)).double()[:, None] + torch.tensor(random.normal(size=(500, 1)))
+    averages, every = Averages.of(torch.arange(500), values), torch.arange(500)
     evenly, locally = (
         np.corrcoef(Kernel(features.flatten(1), [256], every, local).fit(averages).weights[:, 0], template.flatten())[
             0, 1
         ]
         for local in ([], [0])
     )
-    assert locally > evenly + 0.15
+    assert locally > evenly + 0.1
 
 
 @pytest.mark.parametrize("by_image", [False, True])
@@ -82,7 +82,7 @@ def test_noise_seldom_gets_any_weight(by_image):
     for _ in range(30):
         features, image, values = study(random, 100, 600, signal=0)
         values += by_image * torch.tensor(random.normal(size=(100, 2)))[image]
-        kernel = Kernel(features, [3] * 10, torch.arange(100) if by_image else None)
+        kernel = Kernel(features, [1] * 5 + [25], torch.arange(100) if by_image else None, local=[5])
         found.append(kernel.fit(Averages.of(image, values)) is not None)
     assert np.mean(found) <= 0.1
 

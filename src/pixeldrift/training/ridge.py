@@ -19,6 +19,7 @@ _REACH = 0.1  # the SD, as a share of the side, over which places share their we
 _NEGLIGIBLE = 0.002  # a group with a smaller share of the kernel is left out
 _STRENGTHS = torch.logspace(-4, 4, 33, dtype=torch.float64)  # the prior variance, as a share of the values' own
 _LEAST_EVIDENCE = 5.0  # nats by which the features must beat none, since many settings are tuned
+_CLEAR_EVIDENCE = 15.0
 _LEAST_NOISE = 1e-3  # as a share of the values' variance
 _FEWEST_REPEATS = 20  # trials beyond each image's first, from which to measure the noise of one trial
 
@@ -126,9 +127,7 @@ class Kernel:
         shrunk = _STRENGTHS[:, None] / (1 + _STRENGTHS[:, None] * spectrum.clamp_min(0))
         moments = axes.T @ (components.T @ (weight[:, None] * values))
         gains = (shrunk @ moments.square().sum(1) + values.shape[1] * (shrunk / _STRENGTHS[:, None]).log().sum(1)) / 2
-        # Where whole images are left out, they may also differ in ways that no feature explains.
-        rivals = [0.0] if self._units is None else [0.0, *torch.logspace(-2.5, 0, 41).tolist()]
-        alone = max(_log_lik(values, precision(counts, own)) for own in rivals)
+        alone = self._alone(values, 1 / precision(counts, 0.0))
         if _log_lik(values, weight) + gains.max() < alone + _LEAST_EVIDENCE:
             return None
 
@@ -158,14 +157,19 @@ class Kernel:
         grams = torch.cat([self._grams, *(own[None] for own in unseen)]).flatten(1)
         sizes = torch.tensor([1 / len(self._grams)] * len(self._grams) + [0.15] * len(unseen))
         parts, focus = self._landmarks.split(self._widths, 1), [torch.ones(width) for width in self._widths]
+        local: Sequence[int] = ()
         for left in range(_ROUNDS, 0, -1):
             kernel = (sizes @ grams).view_as(noise) + 1
             kernel.diagonal().mul_(1 + 1e-4)  # against rounding
-            inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + noise))
+            root = torch.linalg.cholesky(kernel + noise)
+            inverse = torch.cholesky_inverse(root)
             dual = inverse @ values
+            if left == _LOCAL_ROUNDS:  # a weight for each place could find a pattern in noise, so there must be one
+                log_lik = -(values * dual).sum() / 2 - values.shape[1] * root.diagonal().log().sum()
+                local = self._local if log_lik > self._alone(values, noise.diagonal()) + _CLEAR_EVIDENCE else ()
             found, expected = torch.stack([dual @ dual.T / values.shape[1], inverse]).flatten(1) @ grams.T
             sizes = sizes * (found / expected.clamp_min(1e-12)).clamp(0.2, 5)
-            for group in self._local if left <= _LOCAL_ROUNDS else ():
+            for group in local:
                 if sizes[group] > _NEGLIGIBLE * sizes[: len(parts)].sum():
                     focus[group] = _refocused(parts[group], focus[group], inverse, dual)
                     grams[group] = ((parts[group] * focus[group]) @ parts[group].T).flatten()
@@ -175,6 +179,11 @@ class Kernel:
         gram = (shares @ grams[: len(shares)]).view_as(noise)
         by_feature = torch.cat([share * own for share, own in zip(shares, focus, strict=True)])
         return by_feature / gram.diag().mean(), gram / gram.diag().mean(), float(rest.sum())
+
+    def _alone(self, values: Tensor, noise: Tensor) -> float:
+        """The log-likelihood with no features. Images that are left out whole may still differ by more than noise."""
+        spreads = [0.0] if self._units is None else [0.0, *torch.logspace(-2.5, 0, 41).tolist()]
+        return max(_log_lik(values, 1 / (noise + spread)) for spread in spreads)
 
     def _components(self, factors: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
         """Columns (images, landmarks) whose products give the kernel, and the Cholesky factor of the landmarks' own.
