@@ -1,4 +1,4 @@
-"""Draws the picture in docs/movies.md from the dot-motion data: python benchmarks/picture.py DATA_FOLDER docs/fit.png"""
+"""Draws the dot-motion data and their fit: python benchmarks/picture.py DATA_FOLDER docs/fit.png"""
 
 import sys
 from pathlib import Path
