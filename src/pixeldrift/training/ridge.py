@@ -206,7 +206,8 @@ def _refocused(grid: Tensor, focus: Tensor, inverse: Tensor, dual: Tensor) -> Te
     near = (-0.5 * ((place[:, None] - place) / _REACH).square()).exp()
     each = torch.stack([(grid.T @ dual).square().mean(1), (grid * (inverse @ grid)).sum(0)]) * focus
     found, expected = (near @ each.view(2, side, side) @ near).flatten(1).clamp_min(1e-12)
-    return focus * (found / expected * expected.sum() / found.sum()).clamp(0.2, 5)
+    change: Tensor = found / expected * expected.sum() / found.sum()
+    return focus * change.clamp(0.2, 5)
 
 
 def _log_lik(values: Tensor, precision: Tensor) -> float:

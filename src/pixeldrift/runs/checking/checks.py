@@ -276,9 +276,7 @@ def _check_fast_errors(comparison: Comparison) -> Check | None:
     if drawn - real <= max(0.05, 3 * math.sqrt(middle * (1 - middle) * 5 / len(data))):
         return Check("Fast errors are matched", "ok", f"None is clearly missed: {text}.")
     fix = ""
-    if conflict and len(spec.labels) == 2 and not (spec.canvas or spec.model.pulsed):
-        fix = " --decision dmc is made for them, and --vary start=COLUMN lets the starts vary."
-    elif spec.readout and spec.readout.channels == 1:
+    if spec.readout and spec.readout.channels == 1:
         fix = " Let the image set the starts too, with --from-image drift,start."
     elif not spec.canvas and all(term[0] != "start" for term in spec.terms):
         fix = " Let the starts vary, with --vary start=COLUMN or, with an encoder, --from-image drift,start."

@@ -31,8 +31,7 @@ def check_t0(spec: Spec, parameters: pd.DataFrame, frame: pd.DataFrame) -> Check
         return None
     fix = '--prior "t0=normal(0.3, 0.03)"'
     if len(spec.labels) == 2 and "st0" not in spec.model.coordinates:
-        conflict = not spec.canvas and kept["flanker"].isin(spec.labels).any()
-        fix = f"--decision {'dmc' if conflict else 'ddm-full' if 'z' in spec.model.coordinates else 'ddm'}"
+        fix = f"--decision {'ddm-full' if 'z' in spec.model.coordinates else 'ddm'}"
     text = (
         f"No: it is {1000 * row['estimate']:.0f} ms, but seeing and responding take over {1000 * _SHORTEST_T0:.0f}. "
         f"Do not read it as that time. Fit again with {fix}, and set the two side by side with pixeldrift compare."
