@@ -97,7 +97,7 @@ class Modes:
         """(modes, draws, people, varying): random effects from the normal at each mode, given each draw's group."""
         group, people = self.coordinates.enter(Point(point.group, point.people[:, self.people.repeat(_KEPT)]))
         noise = torch.randn(people.shape, generator=generator, dtype=people.dtype)
-        return self.coordinates.leave(Point(group, noise)).people.unflatten(1, (_KEPT, -1)).movedim(1, 0)
+        return torch.unflatten(self.coordinates.leave(Point(group, noise)).people, 1, (_KEPT, -1)).movedim(1, 0)
 
     def _with(self, point: Point, tries: Tensor, log_weights: Tensor, generator: torch.Generator) -> Point:
         chosen = tries.take_along_dim(_pick(log_weights, generator)[..., None], 0)[0]

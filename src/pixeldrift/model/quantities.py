@@ -237,8 +237,8 @@ class _Averages:
             )
             found |= {(parameter, row): drawn for row, drawn in roles.items()}
         if "bias" in places:
-            parts = self._regression.split(plain, None)
-            leads = (parts["bias"] + parts.get("start", 0)).movedim(-1, 0)
+            split = self._regression.split(plain, None)
+            leads = (split["bias"] + split.get("start", 0)).movedim(-1, 0)
             leads = self._among_rivals(leads, centred) if spec.offered else leads - leads.mean(0)
             found |= {("bias", f"bias_{label}"): own for label, own in zip(spec.labels, leads, strict=True)}
             for place, label in enumerate(spec.labels if "b" in parameters else ()):
