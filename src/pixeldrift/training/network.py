@@ -150,12 +150,15 @@ class Network(nn.Module):
         advance: Callable[[int], None],
     ) -> Tensor:
         self.eval()
-        parts = []
+        found, done = torch.empty(0), 0
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=reduced):  # so that a GPU predicts as a CPU does
             for batch in feed.inputs(images, self.chunk(feed.device)):
-                parts.append(method(batch))
+                part = method(batch)
+                # One array from the start, since a list of parts would hold all features twice.
+                found = found if done else part.new_empty(len(images), *part.shape[1:])
+                found[done : done + len(part)], done = part, done + len(part)
                 advance(len(batch))
-        return torch.cat(parts)
+        return found
 
     def activations(self, feed: AnyFeed, images: NDArray[np.int64]) -> dict[str, NDArray[np.float32]]:
         """Each layer's (len(images), units) activations. `images` index the feed's store, and may repeat."""
