@@ -22,6 +22,7 @@ _FIRST_CHECK, _LAST_CHECK = 60, 200  # draws on which the coreset is checked
 _MOST_REPAIRS = 3  # of the coreset. The last gives the people whom it misses all their trials
 # The moves are tuned again if R-hat is so far above what would be accepted, with so few effective draws or much work.
 _MOST_RETUNINGS, _APART, _FEW_DRAWS = 3, 0.1, 25
+_DOUBT = 5  # the factor by which an early guess at the work that is needed may be too high
 _STRETCH = 20  # sweeps, after which the chains can be saved
 
 
@@ -34,7 +35,7 @@ class Effort:
         warm_up: The sweeps in each round of warm-up. Between rounds the coordinates and the coreset are made anew.
         aim, r_hat: Sampling ends with this many effective draws, and an R-hat below this.
         usual, least, loose_r_hat: After `usual` gradients of the likelihood, these two are enough.
-        most: It gives up once it cannot reach those within this many.
+        most: It gives up after this many, or once those two seem far out of reach.
         exact: Whether to sample on every trial, and not on a coreset.
         kept: The most draws to keep.
     """
@@ -51,7 +52,7 @@ class Effort:
 
 
 EFFORTS = {
-    "auto": Effort((8, 8, 10, 12), 400, 1.05, 1200, 100, 1.1, 50_000, exact=False, kept=2000),
+    "auto": Effort((8, 8, 10, 12), 400, 1.05, 1200, 100, 1.1, 10_000, exact=False, kept=2000),
     "mcmc": Effort((20, 30, 60, 60), 1000, 1.01, 40_000, 400, 1.01, 200_000, exact=True, kept=4000),
 }
 
@@ -235,9 +236,9 @@ class _Run:
         factor = min(1.1 * needed(effort.aim, effort.r_hat), effort.usual / spent)
         if factor < 1.05:
             factor = needed(effort.least, effort.loose_r_hat)
-            if factor <= 1 or factor * spent > effort.most:
+            if factor <= 1 or spent >= effort.most or factor * spent > _DOUBT * effort.most:
                 return 0
-            factor *= 1.2
+            factor = min(1.2 * factor, effort.most / spent)
         return math.ceil(self.chains.sweeps * (min(factor, 2) - 1))
 
     def _compare(self, draws: int, score: bool) -> tuple[Tensor, Tensor, Tensor]:

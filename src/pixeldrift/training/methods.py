@@ -16,7 +16,7 @@ from pixeldrift.model.settings import CUSTOM, Settings, fingerprint
 from pixeldrift.model.tensors import tensors_of
 from pixeldrift.stimuli.fresh import Draw
 from pixeldrift.stimuli.images import Stills
-from pixeldrift.training.behaviour import Trainer
+from pixeldrift.training.behaviour import NOTABLE, Trainer
 from pixeldrift.training.encoded import Encoded
 from pixeldrift.training.frozen import fit_frozen, to_freeze
 from pixeldrift.training.naming import MOST_EXAMPLES
@@ -84,7 +84,8 @@ def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
     method, name = ("fine-tuned", "Fine-tuning") if best.taught else ("scratch", "Training from scratch")
     trainer.progress.say(f"{name} on behaviour, for as long as it may do better.")
     sound = trainer.sound(best.encoded.unbiased())
-    rival = float(best.scores.mean()) if sound else -np.inf
+    score = float(best.scores.mean())
+    rival = score if sound or score > trainer.floor + NOTABLE else -np.inf
     trained = (
         trainer.race(rival, best.encoded.network.encoder) if best.taught else trainer.race(rival, given.encoder, first)
     )
