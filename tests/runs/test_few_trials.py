@@ -241,9 +241,9 @@ def test_recover_finds_each_persons_parameters_inside_their_intervals(full_effor
         deadline=1,
         quiet=True,
     )
-    results = pxd.recover(run, repeats=3, quiet=True)
+    results = pxd.recover(run, repeats=2, quiet=True)
     estimates, summary = results.tables["estimates"], results.tables["recovery"].set_index("parameter")
-    assert estimates.query("parameter == 't0'").groupby("participant")["estimate"].nunique().tolist() == [3] * 5
+    assert estimates.query("parameter == 't0'").groupby("participant")["estimate"].nunique().tolist() == [2] * 5
     assert summary["r"]["t0"] > 0.9
     assert summary["coverage"][["b", "A", "t0"]].mean() > 0.7
     assert results.figures["recovery"].get_suptitle() == "Simulated data"

@@ -119,7 +119,9 @@ def test_copies_of_noise_under_other_names_gain_nothing_on_held_out_images(token
 def test_noise_images_get_no_credit_for_the_target_and_the_conditions(token_effort):
     table = flanker_trials({"a": 0.3}, 800)
     table = table.assign(conflict=table["target"] != table["flanker"], image=np.arange(800) % 40)
-    run = pxd.fit(table, np.random.default_rng(0).random((40, 8, 8)), vary="drift=conflict", epochs=20, **QUICK)
+    run = pxd.fit(
+        table, np.random.default_rng(0).random((40, 8, 8)), formula="drift ~ target + conflict", epochs=20, **QUICK
+    )
     check = checks(run)["Beats the baseline"]
     assert (check.status, check.text[:14]) == ("caution", "Not detectably")
     assert run.verdict.status == "caution"
