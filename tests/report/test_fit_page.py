@@ -29,7 +29,7 @@ def test_the_page_is_self_contained_and_starts_with_the_verdict(saved):
         "Training",
     ]
     assert page.count("data:image/png") == 4
-    assert len(figure_texts(page)) == 6
+    assert len(figure_texts(page)) == 7
     assert "nan" not in re.sub(r'src="[^"]*"', "", page).split()
 
 

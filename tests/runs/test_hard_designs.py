@@ -108,11 +108,11 @@ def test_go_no_go_as_a_race_whatever_the_no_go_target_is_called(decision, no_go,
 
 
 def test_copies_of_noise_under_other_names_gain_nothing_on_held_out_images(token_effort):
-    random, shown = np.random.default_rng(0), np.arange(1200) % 300
-    noise, lean = random.random((60, 16, 16)), random.normal(0, 1, 60)
-    rt, choice = race(2 + np.outer(lean[shown % 60], [-1, 1]), random)
+    random, shown = np.random.default_rng(0), np.arange(2000) % 1000
+    noise, lean = random.random((200, 16, 16)), random.normal(0, 1, 200)
+    rt, choice = race(2 + np.outer(lean[shown % 200], [-1, 1]), random)
     table = pd.DataFrame({"image": shown, "rt": rt, "response": SIDES[choice]})
-    run = pxd.fit(table, np.tile(noise, (5, 1, 1)), hold_out="images", epochs=30, **QUICK)
+    run = pxd.fit(table, np.tile(noise, (5, 1, 1)), hold_out="images", epochs=15, **QUICK)
     assert run.record["diagnostics"]["log_lik"] < run.record["diagnostics"]["baseline_log_lik"] + 0.05
 
 
