@@ -50,7 +50,7 @@ def describe(name, fitted, looks, truth):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--encoder", default="compact")
+    parser.add_argument("--encoder")
     parser.add_argument("--separate", action="store_true")
     parser.add_argument("--seed", type=int, default=300)
     options = parser.parse_args()
