@@ -31,7 +31,8 @@ every = pytest.mark.parametrize("kind", KINDS)
         ("exponential", {"v": 15.0, "a": 3.0, "z": 0.5, "collapse": 1.0, "leak": 1.0}, 0.3),
         ("linear", {"v": 1.0, "a": 2.5, "z": 0.4, "collapse": 0.6}, 1.4),
         ("flat", {"v": 1.0, "a": 1.4, "z": 0.6, "leak": -1.0}, 1.2),
-        ("flat", {"v": 4.5, "a": 0.9, "z": 0.5, "amp": 0.12, "tau": 0.045}, 0.5),
+        ("flat", {"v": 1.0, "a": 2.0, "z": 0.5, "leak": 3.0}, 2.0),
+        ("flat", {"v": 2.5, "a": 1.5, "z": 0.5, "amp": 0.3, "tau": 0.05}, 0.6),
     ],
 )
 def test_densities_are_those_of_an_integral_equation(bound, values, end):
@@ -67,6 +68,16 @@ def test_the_full_model_is_the_closed_form_averaged_over_starts_and_t0():
     truth = np.average(each.numpy(), 1, stats.norm.pdf(errors)).T
     model = MODELS["ddm-full"]
     np.testing.assert_allclose(densities(model, rt, 2.0, given_values(model)), truth, 2e-3)
+
+
+@pytest.mark.parametrize(("z", "sz"), [(0.5, 0.8), (0.5, 0.98), (0.9, 0.5)])
+def test_starts_close_to_a_bound_give_the_closed_form_from_the_first_instant(z, sz):
+    """A spike here would draw a fit to explain every RT by t0 alone."""
+    rt, starts = 0.3 + np.geomspace(1e-5, 0.7, 60), z + sz * (1 - z) * ((np.arange(2000) + 0.5) / 1000 - 1)
+    parameters = {"z": tensor(starts)[:, None], "t0": tensor([0.3]), "a": tensor([1.4]), "sv": tensor([0.0])}
+    truth = MODELS["ddm"].log_densities(tensor(rt)[:, None], tensor([-2.0, 2.0]), parameters).exp().mean(1).T
+    model = decision_model("dmc", zeros=["st0"])
+    np.testing.assert_allclose(densities(model, rt, 2.0, given_values(model, z=z, sz=sz, amp=0)), truth, 0.08, 1e-3)
 
 
 @pytest.mark.parametrize("kind", [("ddm", "linear"), ("ddm", "flat", True), ("ddm-full", "exponential", True)])

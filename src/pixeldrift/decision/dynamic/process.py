@@ -12,7 +12,7 @@ from pixeldrift.decision.dynamic.solver import quadrature, sides
 
 BOUNDS = ("flat", "linear", "exponential")
 
-_STARTS = 7  # points that stand for a range of starts
+_STARTS = 12  # points that stand for a range of starts
 _LATEST = 30.0  # an exponential bound's rate times the time, beyond which nothing is left
 
 
@@ -90,6 +90,18 @@ class Process:
         points, weights = quadrature(_STARTS, centre.device)
         starts = centre + self["sz"] * (1 - centre.abs()) * (2 * points - 1)
         return starts, weights.log().expand_as(starts)
+
+    def log_rise(self, clock: Tensor, side: Tensor) -> Tensor:
+        """Up to a constant, the log density at a bound (-1 or 1) if there were no drift and no other bound.
+
+        Every log density begins in this way, and differs from it by something smooth.
+        """
+        centre = 2 * self["z"] - 1
+        distance = 1 - side * centre
+        if "sz" not in self:
+            return (distance.square() / -2) / clock - 1.5 * clock.log()
+        reach, pace = self["sz"] * (1 - centre.abs()), clock.reciprocal()
+        return ((distance - reach).square() / -2) * pace + (-(-2 * distance * reach * pace).expm1() * pace.sqrt()).log()
 
     def log_start_weight(self, drift: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
         """The part of a path's log weight that is set at time 0, by its start and (rows, 2) by its side."""

@@ -23,9 +23,9 @@ from pixeldrift.decision.wald import log_passage
 STEPS = 48
 _SHORTEST, _GROWTH = 0.005, 0.135  # steps grow logistically, from this length to the longest
 _LONGEST = {"flat": 0.2, "linear": 0.8, "exponential": 0.8}  # the clock runs ever faster as bounds collapse
-_SCALE = 0.05  # the clock below which a log density is ruled by its term in 1 / clock
 _PHASE = 0.65694  # a zero of Hurwitz's zeta function at -1/2
 _NEXT, _AFTER = 0.02955, 0.03853  # there, that function at -1, and at -3/2 times the root of 8 / pi
+_SQUARED = -0.012  # the factor on the error's term in the tilt's square, by comparison with an integral equation
 _STEEPEST = 7.0  # a tilt. Only absurd parameters reach it, and all of them together cannot overflow
 _PART = 400  # rows, whose steps fit in a CPU's cache
 _MANY = 500  # rows, from which it pays to look for equal ones
@@ -61,10 +61,11 @@ class _Grid:
         self.differences = torch.tensor(np.gradient(np.eye(STEPS), axis=1), device=device)
         self.onwards = torch.eye(STEPS, dtype=steps.dtype, device=device) + _PHASE * self.differences
         points, weights = quadrature(_POINTS, device)
-        inside = (self.ends[:-1] + self.ends.diff() * points[:, None]).flatten()
-        clock = self.clock(inside)
-        self.to_inside = torch.tensor(spline(inside.cpu().numpy() - _PHASE).T, device=device) * (1 + _SCALE / clock)
-        self.inside = (self.pace(clock) * (self.ends.diff() * weights[:, None]).flatten() / clock**1.5).log()
+        low, span = self.ends[:-1].sqrt(), self.ends.sqrt().diff()  # in the root, since a density can begin at once
+        roots = low + span * points[:, None]
+        self.inside = self.clock(roots.square().flatten())
+        self.to_inside = torch.tensor(spline(roots.square().flatten().cpu().numpy() - _PHASE).T, device=device)
+        self.log_shares = (self.pace(self.inside) * (2 * roots * span * weights[:, None]).flatten()).log()
 
     def clock(self, place: Tensor) -> Tensor:
         """The clock after so many steps."""
@@ -92,12 +93,10 @@ def _log_flux(process: Process) -> Tensor:
     leak, scale = process.values.get("leak", 0.0), grid.widths * bound**3
     slope = (scale * (leak * drift - change)).clamp(-_STEEPEST, _STEEPEST)
     curve = (scale * (bend - leak**2 * bound) / 2).clamp(-_STEEPEST, _STEEPEST)
-    # Between tilts a path wanders, which adds the variance of its weight (Takahashi and Imada, 1984).
+    # Tilts at points overstate the variance of a path's weight, so some is taken out (Takahashi and Imada, 1984).
     wander = grid.wander.minimum(1 / (1 + 8 * (slope.abs() + curve.abs())))
-    curved = "leak" in process or process.bound == "exponential"
-    factors = solver.tilts(
-        (slope * (1 + 4 * wander * curve)).T[1:], (curve * (1 + 4 * wander * curve)).T[1:] if curved else None
-    )
+    curved, damped = "leak" in process or process.bound == "exponential", 1 - 4 * wander * curve
+    factors = solver.tilts((slope * damped).T[1:], (curve * damped).T[1:] if curved else None)
 
     start, share = process.starts()
     by_start, by_side = process.log_start_weight(drift[:, :1], start)
@@ -110,7 +109,7 @@ def _log_flux(process: Process) -> Tensor:
     first = (log_passage(grid.knots[0], 1 - side * start[:, None], 0.0) + by_start[:, None]).logsumexp(2, keepdim=True)
 
     # The tilts count only by how they differ from those of a path that stays at the bound, whose weight is known.
-    flux = torch.cat([first, later], 2) + (wander * slope.square() - curve).cumsum(1)[:, None]
+    flux = torch.cat([first, later], 2) - (wander * slope.square() + curve).cumsum(1)[:, None]
     flux = flux - side * slope.cumsum(1)[:, None]
     flux = flux - _end_error(grid, flux, slope, curve)
     both = process.map(lambda values: values[..., None])
@@ -121,15 +120,16 @@ def _log_flux(process: Process) -> Tensor:
 
 
 def _end_error(grid: _Grid, flux: Tensor, slope: Tensor, curve: Tensor) -> Tensor:
-    """The next two terms of the trapezoid rule's error at each knot (Navot, 1961).
+    """The next terms of the trapezoid rule's error at each knot (Navot, 1961).
 
     A path that ends there was, a short while before, at a distance that grows as the root of that while.
     """
     slope, curve = (values * (grid.lengths / grid.widths) for values in (slope, curve))
     inwards = -(sides(flux.device)[:, None] * slope[:, None] + 2 * curve[:, None])
     growth = (flux @ grid.differences).clamp(-20, 20) / 3 - grid.stretch / 4
-    later = (inwards @ grid.onwards) * growth - inwards @ grid.differences
-    error = 3 * _NEXT * (curve @ grid.onwards * grid.paces)[:, None] + _AFTER * grid.paces.sqrt() * later
+    now, bent = inwards @ grid.onwards, (curve @ grid.onwards)[:, None]
+    later = now * growth - inwards @ grid.differences
+    error = grid.paces * (3 * _NEXT * bent + _SQUARED * now.square()) + _AFTER * grid.paces.sqrt() * later
     return error.clamp(-0.5, 0.5)
 
 
@@ -148,13 +148,14 @@ def _log_flux_of_varying_drifts(process: Process) -> Tensor:
 def _table(bound: str, names: list[str], rows: Tensor) -> Tensor:
     """(rows, 2, 2 STEPS + 2): for each side its spline's knots, each cell's mass, the tail's mass and its rate.
 
-    The knots hold the log density without the terms in 1 / clock and log(clock), which no spline could follow.
+    The knots hold the log density less `Process.log_rise`, which no spline could follow.
     """
-    grid = _grid(bound, rows.device)
-    flux = _log_flux_of_varying_drifts(Process(bound, dict(zip(names, rows.split(1, 1), strict=True))))
-    flux = flux.clamp_max(30)
-    knots = (flux + 1.5 * grid.knots.log()) * (grid.knots / (grid.knots + _SCALE))
-    cells = (knots @ grid.to_inside + grid.inside).clamp(-500, 30).exp().unflatten(2, (_POINTS, STEPS)).sum(2)
+    grid, process = _grid(bound, rows.device), Process(bound, dict(zip(names, rows.split(1, 1), strict=True)))
+    flux = _log_flux_of_varying_drifts(process).clamp_max(30)
+    own, side = process.map(lambda values: values[..., None]), sides(rows.device)[:, None]
+    knots = flux - own.log_rise(grid.knots, side)
+    cells = knots @ grid.to_inside + (own.log_rise(grid.inside, side) + grid.log_shares)
+    cells = cells.clamp(-500, 30).exp().unflatten(2, (_POINTS, STEPS)).sum(2)
     rate = ((flux[..., -2:-1] - flux[..., -1:]) / (grid.knots[-1] - grid.knots[-2])).clamp_min(1e-4)
     return torch.cat([knots, cells, flux[..., -1:].clamp_min(-500).exp() / rate, rate], 2)
 
@@ -196,7 +197,7 @@ class Smooth(Passage):
     @staticmethod
     def solve(process: Process) -> "Smooth":
         rows = torch.stack(list(process.values.values()), 1)
-        own = {name: process[name] for name in ("a", "collapse") if name in process}
+        own = {name: process[name] for name in ("a", "z", "sz", "collapse") if name in process}
         return Smooth(Process(process.bound, own), _solved_once(process.bound, list(process.values), rows))
 
     @cached_property
@@ -212,26 +213,24 @@ class Smooth(Passage):
     @cached_property
     def _log_total(self) -> Tensor:
         """Dividing by this takes out the error that all times share. Much less than 1 is mass before the first knot."""
-        return self._left[:, 0].clamp_min(0.9).log()
+        return self._left[:, 0].clamp_min(0.98).log()
 
     @property
     def _grid(self) -> _Grid:
         return _grid(self.process.bound, self.table.device)
 
-    def _spline(self, place: Tensor, cell: Tensor, clock: Tensor, line: Tensor) -> Tensor:
-        """The log density per unit of the clock. A `line` is twice the row, plus the side."""
-        index, offset = line * STEPS + cell, place - (cell + (_PHASE - 1))
+    def _spline(self, place: Tensor, cell: Tensor, clock: Tensor, row: Tensor, side: Tensor) -> Tensor:
+        """The log density per unit of the clock."""
+        index, offset = (2 * row + side) * STEPS + cell, place - (cell + (_PHASE - 1))
         zeroth, first, second, third = self._powers.index_select(0, index.flatten()).view(*index.shape, 4).unbind(-1)
         value = zeroth.addcmul(offset, first.addcmul(offset, second.addcmul(offset, third)))
-        return (value * (1 + _SCALE / clock) - 1.5 * clock.log()).clamp_max(30)
+        return (value + self.process.map(lambda values: values[row]).log_rise(clock, 2 * side - 1)).clamp_max(30)
 
     def log_density(self, time: Tensor, row: Tensor, side: Tensor, summed: bool = False) -> Tensor:
-        own, last, line = self.process.map(lambda values: values[row]), self._grid.knots[-1], 2 * row + side
-        clock = own.clock(time)
-        inside = clock.minimum(last)
-        density = self._spline(*self._grid.place(inside), inside, line) - self.table[..., -1].flatten()[line] * (
-            clock - inside
-        )
+        own = self.process.map(lambda values: values[row])
+        clock, rate = own.clock(time), self.table[..., -1].flatten()[2 * row + side]
+        inside = clock.minimum(self._grid.knots[-1])
+        density = self._spline(*self._grid.place(inside), inside, row, side) - rate * (clock - inside)
         return density - (2 * own.bounds(time)[0].log() + self._log_total[row])
 
     def log_survival(self, time: Tensor, row: Tensor) -> Tensor:
@@ -239,8 +238,8 @@ class Smooth(Passage):
         (place, cell), (points, weights) = grid.place(clock.minimum(grid.knots[-1])), quadrature(_POINTS, time.device)
         rest = (grid.ends[cell + 1] - place)[..., None, None]
         places = place[..., None, None] + rest * points
-        clocks, lines = grid.clock(places), 2 * row[..., None, None] + torch.arange(2, device=row.device)[:, None]
-        density = self._spline(places, cell[..., None, None], clocks, lines).clamp_min(-500).exp()
+        clocks, side = grid.clock(places), torch.arange(2, device=row.device)[:, None]
+        density = self._spline(places, cell[..., None, None], clocks, row[..., None, None], side).clamp_min(-500).exp()
         left = (density * (rest * weights * grid.pace(clocks))).sum((-2, -1)) + self._left[row, cell + 1]
         tail, rate = self.table[..., -2:][row].unbind(-1)
         late = (tail.log() - rate * (clock - grid.knots[-1]).clamp_min(0)[..., None]).logsumexp(-1)
@@ -254,7 +253,7 @@ class Smooth(Passage):
         start, width = grid.ends[inside], grid.ends.diff()[inside] / _SLICES
         places = start[:, None] + width[:, None] * (torch.arange(_SLICES) + 0.5)
         clocks = grid.clock(places)
-        density = self._spline(places, inside[:, None], clocks, (2 * row + side)[:, None]) + grid.pace(clocks).log()
+        density = self._spline(places, inside[:, None], clocks, row[:, None], side[:, None]) + grid.pace(clocks).log()
         clock = grid.clock(start + width * (pick(density.softmax(1), generator) + uniform))
         clock = torch.where(cell < STEPS, clock, grid.knots[-1] - (-uniform).log1p() / self.table[row, side, -1])
         return self.process.map(lambda values: values[row]).time(clock), side
