@@ -30,11 +30,16 @@ def diffusions() -> list[str]:
 
 
 def decision_model(
-    name: str, bound: str = "flat", leak: bool = False, zeros: Collection[str] = (), sampled: bool = False
+    name: str,
+    bound: str = "flat",
+    leak: bool = False,
+    zeros: Collection[str] = (),
+    sampled: bool = False,
+    knots: bool = False,
 ) -> DecisionModel:
     """One of `MODELS`, with the options that `diffusions` take. `zeros` are the parameters that are held at 0."""
     model, more = MODELS[name], ("collapse",) * (bound != "flat") + ("leak",) * leak
-    if isinstance(model, Diffusion) and (more or sampled):
+    if isinstance(model, Diffusion) and (more or sampled or knots):
         model = DynamicDiffusion(() if model.simple else ("sv",))
     if isinstance(model, DynamicDiffusion):
         return replace(model, extras=model.extras + more, bound=bound, absent=tuple(zeros), sampled=sampled)

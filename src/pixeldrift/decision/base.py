@@ -21,7 +21,12 @@ PULSE = "pulse"
 
 COURSE, FRAME = "course", "frame"
 """Among the parameters if evidence changes within a trial: what each frame (..., frames) adds to the drift towards
-the second response, and a frame's length (..., 1) in seconds, which all share. Samples give these, as an encoder could.
+the second response, and a frame's length (..., 1) in seconds, which all share. Samples and movies give these.
+"""
+
+KNOTS, SPACING = "knots", "spacing"
+"""Among the parameters if the drift has a smooth course: the control points (..., knots) of a cubic B-spline that adds
+to the drift towards the second response, and the seconds (..., 1) between them. The last holds for ever.
 """
 
 SHORTEST = 1e-6  # decision time, in seconds

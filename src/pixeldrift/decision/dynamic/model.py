@@ -17,9 +17,11 @@ from pixeldrift.decision.base import (
     COURSE,
     FRAME,
     IMPOSSIBLE,
+    KNOTS,
     OFFERED,
     PULSE,
     SHORTEST,
+    SPACING,
     Parameters,
     TimedModel,
     only_offered,
@@ -140,6 +142,9 @@ class DynamicDiffusion(TimedModel):
         values = {"v": of_the_two(drift)[..., 1:], **{name: parameters[name] for name in names}}
         if PULSE in parameters:
             values |= {"peak": parameters["amp"] * of_the_two(parameters[PULSE]).diff(), "tau": parameters["tau"]}
+        if KNOTS in parameters:
+            values |= {f"knot {place}": own for place, own in enumerate(parameters[KNOTS].split(1, -1))}
+            values["spacing"] = parameters[SPACING]
         return Process(self.bound, dict(zip(values, torch.broadcast_tensors(*values.values()), strict=True)))
 
     def solved(self, drift: Tensor, parameters: Parameters) -> tuple["DynamicDiffusion", Parameters]:

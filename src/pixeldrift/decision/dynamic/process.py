@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from pixeldrift.decision.dynamic.solver import quadrature, sides
+from pixeldrift.decision.dynamic.spline import spline, spline_integral
 
 BOUNDS = ("flat", "linear", "exponential")
 
@@ -23,6 +24,7 @@ class Process:
 
     `values` broadcast against any times. They are `v`, `a` and `z`, and those of `collapse`, `leak`, `sv`, `sz`, `peak`
     and `tau` that the model has. A pulse adds peak * (t / tau) * exp(1 - t / tau) to the mean position.
+    A smooth course adds a `spline` to the drift, with the values `spacing`, `knot 0`, `knot 1` and so on.
     """
 
     bound: str
@@ -37,7 +39,7 @@ class Process:
     @property
     def curved(self) -> bool:
         """Whether its paths need a tilt at every step, even if the drift has no course."""
-        return "leak" in self or "peak" in self or self.bound == "exponential"
+        return "leak" in self or "peak" in self or "spacing" in self or self.bound == "exponential"
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Process":
         return Process(self.bound, {name: change(values) for name, values in self.values.items()})
@@ -71,11 +73,23 @@ class Process:
 
     def drift(self, time: Tensor) -> tuple[Tensor, Tensor | float]:
         """The drift at x = 0, and its derivative."""
+        drift, change = self["v"], 0.0
+        if "spacing" in self:
+            added, change = spline(self._knots(), self["spacing"], time)  # type: ignore[assignment]
+            drift = drift + added
         if "peak" not in self:
-            return self["v"], 0.0
+            return drift, change
         age = time / self["tau"]
         height = (math.e * self["peak"] / self["tau"]) * (-age.clamp_max(100)).exp()
-        return self["v"] + height * (1 - age), height * (age - 2) / self["tau"]
+        return drift + height * (1 - age), change + height * (age - 2) / self["tau"]
+
+    def _knots(self) -> Tensor:
+        return torch.stack([values for name, values in self.values.items() if name.startswith("knot")], -1)
+
+    def moved(self, time: Tensor) -> Tensor:
+        """How far the drift has moved the mean position by then, without any pulse."""
+        smooth = spline_integral(self._knots(), self["spacing"], time) if "spacing" in self else 0.0
+        return self["v"] * time + smooth
 
     def pull(self, time: Tensor) -> Tensor | float:
         """How fast a path at either bound is drawn away from it by the leak, less how fast that bound closes in."""
@@ -127,7 +141,7 @@ def averaged_over_drifts(
         return middle
     own = process.map(lambda values: values.view(-1, *[1] * (middle.ndim - 1)))
     if not process.values.keys() & {"leak", "sz", "peak"}:  # the drift acts only through how far the path has come
-        slope, sharpness = reached() - own["a"] * (own["z"] - 0.5) - own["v"] * time, time
+        slope, sharpness = reached() - own["a"] * (own["z"] - 0.5) - own.moved(time), time
     else:  # the log density is very nearly a parabola in the drift, which two more drifts fix
         step = (3 * process["sv"].square() + 0.01).sqrt()
         below, above = (
