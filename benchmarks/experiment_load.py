@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 import pixeldrift as pxd
-from pixeldrift.experiment.reading import read_settings
+from pixeldrift.experiment.design.reading import read_settings
 from pixeldrift.experiment.simulation import SEAT, perfect_report
 from pixeldrift.stimuli.dots import DotField
 

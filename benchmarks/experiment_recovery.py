@@ -12,7 +12,7 @@ from random import Random
 
 import pixeldrift as pxd
 from pixeldrift.experiment import folder
-from pixeldrift.experiment.enrolment import everyone
+from pixeldrift.experiment.running.enrolment import everyone
 from pixeldrift.experiment.simulation import Clock, play
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -12,7 +12,7 @@ import pytest
 from studies import flanker_trials
 
 import pixeldrift as pxd
-from pixeldrift.experiment.store import Store
+from pixeldrift.experiment.database.store import Store
 from pixeldrift.inference import checkpoint
 from pixeldrift.io import writing
 from pixeldrift.papers import demo

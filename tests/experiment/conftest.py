@@ -7,7 +7,7 @@ from experiment.page import HEIGHT, WIDTH, Participant, chromium
 from experiment.rig import SHORT, write_study
 
 from pixeldrift.experiment import folder
-from pixeldrift.experiment.enrolment import everyone
+from pixeldrift.experiment.running.enrolment import everyone
 from pixeldrift.experiment.simulation import Clock
 
 

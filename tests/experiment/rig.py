@@ -11,8 +11,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pixeldrift.experiment import folder, server
-from pixeldrift.experiment.messages import Refusal
+from pixeldrift.experiment import folder
+from pixeldrift.experiment.running.messages import Refusal
+from pixeldrift.experiment.web import server
 from pixeldrift.stimuli.dots import DotField, move_dots
 
 SHORT = {

@@ -7,8 +7,8 @@ import pytest
 from experiment.rig import rebuild
 
 from pixeldrift.experiment import folder
-from pixeldrift.experiment.batching import Batcher, commit_together, move_together
-from pixeldrift.experiment.messages import Refusal
+from pixeldrift.experiment.running.messages import Refusal
+from pixeldrift.experiment.web.batching import Batcher, commit_together, move_together
 from pixeldrift.stimuli.dots import DotField
 
 

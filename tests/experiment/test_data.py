@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 import pixeldrift as pxd
 from pixeldrift.cli import app
 from pixeldrift.experiment import folder
-from pixeldrift.experiment.enrolment import everyone
-from pixeldrift.experiment.messages import Refusal, Report
+from pixeldrift.experiment.running.enrolment import everyone
+from pixeldrift.experiment.running.messages import Refusal, Report
 from pixeldrift.experiment.simulation import SEAT, Clock, play
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

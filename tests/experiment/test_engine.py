@@ -6,12 +6,12 @@ import pytest
 from experiment.rig import SHORT, Detector, write_study
 
 import pixeldrift as pxd
-from pixeldrift.experiment import engine as engine_module
 from pixeldrift.experiment import folder
-from pixeldrift.experiment.enrolment import everyone
-from pixeldrift.experiment.messages import Press, Refusal, Report
-from pixeldrift.experiment.reading import as_settings
-from pixeldrift.experiment.schedule import next_sitting
+from pixeldrift.experiment.design.reading import as_settings
+from pixeldrift.experiment.running import engine as engine_module
+from pixeldrift.experiment.running.enrolment import everyone
+from pixeldrift.experiment.running.messages import Press, Refusal, Report
+from pixeldrift.experiment.running.schedule import next_sitting
 from pixeldrift.experiment.simulation import SEAT, perfect_report, play
 from pixeldrift.stimuli.dots import DotField
 

@@ -6,7 +6,7 @@ import pytest
 from experiment.rig import SHORT, Client, Detector, Served, by_http, in_thread, rebuild, write_study
 
 import pixeldrift as pxd
-from pixeldrift.experiment.messages import Refusal, Report
+from pixeldrift.experiment.running.messages import Refusal, Report
 from pixeldrift.experiment.simulation import SEAT, perfect_report, play
 from pixeldrift.io.tables import read_table, typed
 from pixeldrift.stimuli.dots import DotField

@@ -5,8 +5,8 @@ import pytest
 from experiment.rig import write_study
 
 import pixeldrift as pxd
+from pixeldrift.experiment.design.reading import as_pilot, read_settings
 from pixeldrift.experiment.protocol import Protocol
-from pixeldrift.experiment.reading import as_pilot, read_settings
 from pixeldrift.stimuli.dots import DotField
 
 

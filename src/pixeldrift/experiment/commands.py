@@ -20,12 +20,14 @@ from pixeldrift.seeds import choose_seed
 # These need the optional extra. Without it the functions below must still exist, so the error waits for a call.
 _missing: ModuleNotFoundError | None = None
 try:
-    from pixeldrift.experiment import enrolment, folder, server, simulation
-    from pixeldrift.experiment.engine import Engine
-    from pixeldrift.experiment.reading import SETTINGS_FILE, TEMPLATE, as_settings, read_settings
-    from pixeldrift.experiment.settings import MOST_PEOPLE
-    from pixeldrift.experiment.store import Store
+    from pixeldrift.experiment import folder, simulation
+    from pixeldrift.experiment.database.store import Store
+    from pixeldrift.experiment.design.reading import SETTINGS_FILE, TEMPLATE, as_settings, read_settings
+    from pixeldrift.experiment.design.settings import MOST_PEOPLE
+    from pixeldrift.experiment.running import enrolment
+    from pixeldrift.experiment.running.engine import Engine
     from pixeldrift.experiment.tables import people_table, trials_table
+    from pixeldrift.experiment.web import server
 except ModuleNotFoundError as error:
     _missing = error
 

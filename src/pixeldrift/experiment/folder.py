@@ -8,11 +8,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pixeldrift.errors import InputError, WriteError
-from pixeldrift.experiment.engine import Engine
-from pixeldrift.experiment.enrolment import invite
-from pixeldrift.experiment.reading import SETTINGS_FILE, as_pilot, read_settings
-from pixeldrift.experiment.settings import Settings
-from pixeldrift.experiment.store import Store
+from pixeldrift.experiment.database.store import Store
+from pixeldrift.experiment.design.reading import SETTINGS_FILE, as_pilot, read_settings
+from pixeldrift.experiment.design.settings import Settings
+from pixeldrift.experiment.running.engine import Engine
+from pixeldrift.experiment.running.enrolment import invite
 
 
 def database(folder: Path, pilot: bool = False) -> Path:

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from typing import Any, final
 
 from pixeldrift.errors import InputError
-from pixeldrift.experiment.engine import Engine
-from pixeldrift.experiment.messages import Press, Refusal, Report, Setup
-from pixeldrift.experiment.schedule import FINISHED
+from pixeldrift.experiment.running.engine import Engine
+from pixeldrift.experiment.running.messages import Press, Refusal, Report, Setup
+from pixeldrift.experiment.running.schedule import FINISHED
 from pixeldrift.experiment.tables import DESIGN, derived
 from pixeldrift.stimuli.dots import DotField
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from pixeldrift.experiment.enrolment import everyone, name_of
-from pixeldrift.experiment.messages import Setup
-from pixeldrift.experiment.schedule import WAITING, earnings, standing
-from pixeldrift.experiment.settings import Settings
-from pixeldrift.experiment.store import Row, Store
+from pixeldrift.experiment.database.store import Row, Store
+from pixeldrift.experiment.design.settings import Settings
+from pixeldrift.experiment.running.enrolment import everyone, name_of
+from pixeldrift.experiment.running.messages import Setup
+from pixeldrift.experiment.running.schedule import WAITING, earnings, standing
 from pixeldrift.stimuli.dots import DIRECTIONS, DotField
 
 _WHEN = ("participant", "group", "phase", "day", "block", "trial", "attempt")

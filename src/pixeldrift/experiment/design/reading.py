@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pixeldrift.errors import InputError, listing
-from pixeldrift.experiment.settings import Settings
+from pixeldrift.experiment.design.settings import Settings
 
 SETTINGS_FILE = "study.toml"
 TEMPLATE = Path(__file__).with_name(SETTINGS_FILE).read_text(encoding="utf-8")

@@ -4,9 +4,9 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from pixeldrift.experiment.database.store import Row, Store
+from pixeldrift.experiment.design.settings import Days, Settings
 from pixeldrift.experiment.protocol import TRAINING, Place
-from pixeldrift.experiment.settings import Days, Settings
-from pixeldrift.experiment.store import Row, Store
 
 INVITED, READY, WAITING, LAPSED, FINISHED = "invited", "ready", "waiting", "lapsed", "finished"
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field
 
-from pixeldrift.experiment.settings import Centimetres, Checked
+from pixeldrift.experiment.design.settings import Centimetres, Checked
 from pixeldrift.stimuli.dots import MOST_FRAMES
 
 UNKNOWN_LINK, NOT_NOW, INVALID = 401, 409, 422

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, final
 
-from pixeldrift.experiment.messages import Refusal
-from pixeldrift.experiment.store import Row, Store
+from pixeldrift.experiment.database.store import Row, Store
+from pixeldrift.experiment.running.messages import Refusal
 from pixeldrift.stimuli.dots import DotField, Floats, move_dots
 
 Job = TypeVar("Job")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, final
 
 from pixeldrift.errors import InputError
-from pixeldrift.experiment.reading import as_settings
-from pixeldrift.experiment.settings import Settings
+from pixeldrift.experiment.design.reading import as_settings
+from pixeldrift.experiment.design.settings import Settings
 
 FORMAT = 1
 

@@ -9,14 +9,14 @@ from typing import final
 
 import numpy as np
 
-from pixeldrift.experiment.enrolment import assignment, identify
-from pixeldrift.experiment.messages import INVALID, NOT_NOW, Refusal, Report, Setup
+from pixeldrift.experiment.database.store import Row, Store
+from pixeldrift.experiment.design.settings import RATE_TOLERANCE, Settings
 from pixeldrift.experiment.protocol import TRAINING, Place
-from pixeldrift.experiment.schedule import READY, Standing, earnings, standing
-from pixeldrift.experiment.scoring import score
-from pixeldrift.experiment.settings import RATE_TOLERANCE, Settings
+from pixeldrift.experiment.running.enrolment import assignment, identify
+from pixeldrift.experiment.running.messages import INVALID, NOT_NOW, Refusal, Report, Setup
+from pixeldrift.experiment.running.schedule import READY, Standing, earnings, standing
+from pixeldrift.experiment.running.scoring import score
 from pixeldrift.experiment.staircase import Stair
-from pixeldrift.experiment.store import Row, Store
 from pixeldrift.stimuli.dots import DIRECTIONS, count_signal
 
 MOST_PAUSES = 2000

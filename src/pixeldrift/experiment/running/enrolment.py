@@ -7,10 +7,10 @@ from collections import Counter
 from random import Random
 
 from pixeldrift.errors import InputError, WriteError
-from pixeldrift.experiment.messages import NOT_NOW, UNKNOWN_LINK, Joining, Refusal
+from pixeldrift.experiment.database.store import Row, Store, new_token
+from pixeldrift.experiment.design.settings import Settings
 from pixeldrift.experiment.protocol import POST, PRE
-from pixeldrift.experiment.settings import Settings
-from pixeldrift.experiment.store import Row, Store, new_token
+from pixeldrift.experiment.running.messages import NOT_NOW, UNKNOWN_LINK, Joining, Refusal
 
 _UNKNOWN = "This link is not valid. Check that you copied all of it, or ask the researcher."
 

@@ -1,8 +1,8 @@
 """Turns the page's report of a trial into the columns that are stored."""
 
-from pixeldrift.experiment.messages import INVALID, Refusal, Report
-from pixeldrift.experiment.settings import Trial
-from pixeldrift.experiment.store import Row
+from pixeldrift.experiment.database.store import Row
+from pixeldrift.experiment.design.settings import Trial
+from pixeldrift.experiment.running.messages import INVALID, Refusal, Report
 from pixeldrift.stimuli.dots import DotField
 
 

@@ -17,11 +17,11 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pixeldrift.errors import InputError
-from pixeldrift.experiment import enrolment
-from pixeldrift.experiment.batching import Batcher, Result, commit_together, move_together
-from pixeldrift.experiment.engine import Engine
-from pixeldrift.experiment.messages import INVALID, Asking, Joining, Refusal, Report, Setup
-from pixeldrift.experiment.store import Row
+from pixeldrift.experiment.database.store import Row
+from pixeldrift.experiment.running import enrolment
+from pixeldrift.experiment.running.engine import Engine
+from pixeldrift.experiment.running.messages import INVALID, Asking, Joining, Refusal, Report, Setup
+from pixeldrift.experiment.web.batching import Batcher, Result, commit_together, move_together
 
 LARGEST_REQUEST = 65_536  # bytes
 
