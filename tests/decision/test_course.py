@@ -21,7 +21,7 @@ def with_course(model, course, frame, **changes):
 
 @pytest.mark.parametrize(
     ("frame", "frames", "v", "sd", "leak"),
-    [(1 / 60, 24, 1, 2, 0), (0.107, 8, 1, 1.3, 0), (1 / 60, 12, 12, 5, 0), (0.05, 12, 1, 2, 1)],
+    [(1 / 60, 24, 1, 2, 0), (0.107, 8, 1, 1.3, 0), (1 / 60, 12, 12, 5, 0), (1 / 60, 24, 1, 2, 2)],
 )
 def test_densities_are_those_of_the_forward_equation_even_just_after_a_jump(frame, frames, v, sd, leak):
     model, course = (
@@ -39,6 +39,15 @@ def test_a_constant_course_is_a_drift(kind):
     model, rt = decision_model(*kind, sampled=True), np.linspace(0.36, 1.2, 12)
     found = densities(model, rt, 0.5, with_course(model, [1.0] * 20, 0.1))
     np.testing.assert_allclose(found, densities(model, rt, 1.5, given_values(model)), 5e-3)
+
+
+@pytest.mark.parametrize("sd", [1.5, 4])
+def test_a_varying_t0_averages_the_density(sd):
+    course, rt = np.random.default_rng(0).normal(0, sd, 10), np.array([0.35, 0.5, 0.8])
+    model, without = (decision_model("ddm-full", zeros=["sv", "sz", *more], sampled=True) for more in ([], ["st0"]))
+    parameters, fine = with_course(model, course, 0.1, st0=0.07), np.linspace(0.3, 1.2, 3601)
+    truth = densities(without, fine, 1.0, parameters) @ stats.norm.pdf(rt, fine[:, None], 0.07) / 4000
+    np.testing.assert_allclose(densities(model, rt, 1.0, parameters), truth, 4e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)

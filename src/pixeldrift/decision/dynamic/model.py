@@ -31,7 +31,6 @@ from pixeldrift.decision.ddm import DECAY, Diffusion, is_second, offered_pair
 from pixeldrift.decision.dynamic.passage import REACH, Passage
 from pixeldrift.decision.dynamic.process import Process
 from pixeldrift.decision.dynamic.smooth import Smooth
-from pixeldrift.decision.dynamic.solver import TINY
 from pixeldrift.decision.dynamic.stepped import Stepped
 from pixeldrift.decision.wald import earliest_passage
 
@@ -93,7 +92,7 @@ class DynamicDiffusion(TimedModel):
     @property
     def cost(self) -> tuple[float, float]:
         if self.sampled:
-            return 1.0, 10.0 + 20 * self._has("st0")
+            return 1.0, 6.0 + 4 * self._has("st0")
         return 1.0 + 5 * self._has("st0"), 100.0 * (1 + 2 * (self._has("sv") and self._has("leak")))
 
     @property
@@ -194,16 +193,16 @@ class DynamicDiffusion(TimedModel):
             return TimedModel._integrand(model, low, high, drift, solved)
         t0, row = (solved[name].expand_as(solved[_ROW])[..., 0] for name in ("t0", _ROW))
         sd = solved["st0"].expand_as(solved[_ROW])[..., 0] if self._has("st0") else torch.zeros_like(t0)
-        rule = model.passage.rule(low - t0 - REACH * sd, high - t0 + REACH * sd)
-        time, weight = (own.movedim(-1, 0) for own in rule)
-        rt = t0 + time
+        reach, side = REACH * sd, is_second(drift, solved).long()
+        ends = ((low - t0 - reach)[..., None], (high - t0 + reach)[..., None])
+        time, masses = (own.movedim(-1, 0) for own in model.passage.between(*ends, row[..., None], side))
+        rt = t0 + time[..., 0]
         if self._has("st0"):  # each decision time gives a normal RT, which the window cuts
             first, last = (low - rt) / sd, (high - rt) / sd
             inside = (torch.special.ndtr(last) - torch.special.ndtr(first)).clamp_min(1e-12)
             shift = ((-first.square() / 2).exp() - (-last.square() / 2).exp()) / math.sqrt(math.tau)
-            weight, rt = weight * inside, rt + sd * shift / inside
-        density = model.passage.log_density(time[..., None], row[..., None], is_second(drift, solved).long(), True)
-        return rt, only_offered(density + (weight + TINY).log()[..., None], solved, 2 * IMPOSSIBLE)
+            masses, rt = masses + inside.log()[..., None], rt + sd * shift / inside
+        return rt, only_offered(masses, solved, 2 * IMPOSSIBLE)
 
     def onset(self, parameters: Parameters) -> Tensor:
         return parameters["t0"] - (REACH + 1) * parameters["st0"] if self._has("st0") else parameters["t0"]

@@ -130,18 +130,19 @@ class Process:
 
 
 def averaged_over_drifts(
-    process: Process, log_density: Callable[[Process], Tensor], time: Tensor, reached: Callable[[], Tensor]
+    process: Process, log_density: Callable[[Process], Tensor], ends: Callable[[], tuple[Tensor, Tensor]]
 ) -> Tensor:
-    """A log density (rows, ...) at some times, averaged over the drifts of different trials if they have an `sv`.
+    """A log density (rows, ...), averaged over the drifts of different trials if they have an `sv`.
 
-    `reached` gives the position at which each of those paths ends, less what a course of the drift has added to it.
+    `ends` gives the time at which each of those paths ends, and its position less what a course has added to it.
     """
     middle = log_density(process)
     if "sv" not in process:
         return middle
     own = process.map(lambda values: values.view(-1, *[1] * (middle.ndim - 1)))
     if not process.values.keys() & {"leak", "sz", "peak"}:  # the drift acts only through how far the path has come
-        slope, sharpness = reached() - own["a"] * (own["z"] - 0.5) - own.moved(time), time
+        time, reached = ends()
+        slope, sharpness = reached - own["a"] * (own["z"] - 0.5) - own.moved(time), time
     else:  # the log density is very nearly a parabola in the drift, which two more drifts fix
         step = (3 * process["sv"].square() + 0.01).sqrt()
         below, above = (

@@ -7,15 +7,16 @@ last approach to the bound, vanishes at one point in each step. The density is t
 
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import final
+from typing import Any, final
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pixeldrift.decision.base import SHORTEST
 from pixeldrift.decision.ddm import log_ending
 from pixeldrift.decision.dynamic import solver
-from pixeldrift.decision.dynamic.passage import Passage, pick
+from pixeldrift.decision.dynamic.passage import REACH, Passage, pick
 from pixeldrift.decision.dynamic.process import Process, averaged_over_drifts
 from pixeldrift.decision.dynamic.solver import TINY, quadrature, sides
 from pixeldrift.decision.wald import log_passage
@@ -29,6 +30,7 @@ _SQUARED = -0.012  # the factor on the error's term in the tilt's square, by com
 _STEEPEST = 7.0  # a tilt. Only absurd parameters reach it, and all of them together cannot overflow
 _PART = 400  # rows, whose steps fit in a CPU's cache
 _MANY = 500  # rows, from which it pays to look for equal ones
+_AROUND = 24  # points in the integral over a varying non-decision time
 _POINTS, _SLICES = 3, 8  # in each cell of the spline: for its mass, and for a draw
 
 
@@ -49,6 +51,8 @@ class _Grid:
         position = solver.nodes(device)[0][None, :, None]
         self.spreads = solver.spread_from(position, self.edges.diff()[1:, None, None], 4).unbind()
         self.exits = solver.leaving(1 - position * sides(device), (self.knots - self.edges)[1:, None, None], 4)
+        self.exits = self.exits.mT.contiguous()
+        self.back = [spread.T for spread in (self.spreads[-1], *self.spreads[::-1])]  # the first meets only zeros
 
         self.ends = torch.cat([steps[:1], steps + _PHASE])
         points, weights = quadrature(2, device)
@@ -84,6 +88,32 @@ class _Grid:
 _grid = cache(_Grid)
 
 
+class _Carry(torch.autograd.Function):
+    """The flux (steps, 2, rows) after each tilt (steps, rows, 3) of some masses (rows, nodes).
+
+    The gradient is written out, because it can then reuse its memory, and takes half as long.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, masses: Tensor, tilts: Tensor, grid: _Grid) -> Tensor:
+        factors = solver.tilts(tilts)
+        carried = torch.empty_like(factors)
+        for now, factor, spread in zip(carried, factors, [None, *grid.spreads], strict=True):
+            masses = (now.copy_(masses) if spread is None else torch.mm(masses, spread, out=now)).mul_(factor)
+        ctx.grid = grid
+        ctx.save_for_backward(factors, carried)
+        return grid.exits @ carried.mT
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor, None]:
+        (factors, carried), grid = ctx.saved_tensors, ctx.grid
+        slopes, later = slope.contiguous().mT @ grid.exits, torch.zeros_like(carried[0])
+        for now, factor, spread in zip(slopes.unbind()[::-1], factors.unbind()[::-1], grid.back, strict=True):
+            torch.mul(now.addmm_(later, spread), factor, out=later)
+        return later, slopes.mul_(carried) @ solver.powers(slope.device).T, None
+
+
 def _log_flux(process: Process) -> Tensor:
     """The log density (rows, 2, STEPS) of each side at the knots, per unit of the clock. Values are (rows, 1)."""
     device = process["a"].device
@@ -95,8 +125,8 @@ def _log_flux(process: Process) -> Tensor:
     curve = (scale * (bend - leak**2 * bound) / 2).clamp(-_STEEPEST, _STEEPEST)
     # Tilts at points overstate the variance of a path's weight, so some is taken out (Takahashi and Imada, 1984).
     wander = grid.wander.minimum(1 / (1 + 8 * (slope.abs() + curve.abs())))
-    curved, damped = "leak" in process or process.bound == "exponential", 1 - 4 * wander * curve
-    factors = solver.tilts((slope * damped).T[1:], (curve * damped).T[1:] if curved else None)
+    damped = 1 - 4 * wander * curve
+    tilts = torch.stack([own.T for own in (0 * slope, slope * damped, curve * damped)], 2)
 
     start, share = process.starts()
     by_start, by_side = process.log_start_weight(drift[:, :1], start)
@@ -104,8 +134,7 @@ def _log_flux(process: Process) -> Tensor:
     heaviest = by_start.detach().amax(1, keepdim=True)
     masses = solver.spread_from(start[..., None], grid.edges[1].view(1, 1, 1), 0)
     masses = (masses * (by_start - heaviest).exp()[..., None]).sum(1)
-    carried = torch.stack(list(solver.carry(masses, factors.unbind(), lambda step, own: own @ grid.spreads[step])))
-    later = (carried @ grid.exits).permute(1, 2, 0).clamp_min(TINY).log() + heaviest[..., None]
+    later = _Carry.apply(masses, tilts[1:], grid).permute(2, 1, 0).clamp_min(TINY).log() + heaviest[..., None]
     first = (log_passage(grid.knots[0], 1 - side * start[:, None], 0.0) + by_start[:, None]).logsumexp(2, keepdim=True)
 
     # The tilts count only by how they differ from those of a path that stays at the bound, whose weight is known.
@@ -139,7 +168,7 @@ def _log_flux_of_varying_drifts(process: Process) -> Tensor:
     own = process.map(lambda values: values[..., None])
     time = own.time(grid.knots)
     if process.curved or process.bound != "flat":
-        return averaged_over_drifts(process, _log_flux, time, lambda: side * own.bounds(time)[0])
+        return averaged_over_drifts(process, _log_flux, lambda: (time, side * own.bounds(time)[0]))
     start, share = (values.T[..., None, None] for values in process.starts())  # each has a closed form
     each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own.values.get("sv", 0 * own["v"]))
     return (each + share).logsumexp(0) + (own["a"].square() / 4).log()
@@ -186,6 +215,11 @@ def _solved_once(bound: str, names: list[str], rows: Tensor) -> Tensor:
     return solve(distinct)[which] + change.view(len(rows), 2, -1)
 
 
+def _latest(time: Tensor, sd: Tensor) -> Tensor:
+    """Where `Smooth.around` ends."""
+    return (time + REACH * sd).maximum(sd + SHORTEST)
+
+
 @final
 @dataclass(frozen=True)
 class Smooth(Passage):
@@ -226,7 +260,7 @@ class Smooth(Passage):
         value = zeroth.addcmul(offset, first.addcmul(offset, second.addcmul(offset, third)))
         return (value + self.process.map(lambda values: values[row]).log_rise(clock, 2 * side - 1)).clamp_max(30)
 
-    def log_density(self, time: Tensor, row: Tensor, side: Tensor, summed: bool = False) -> Tensor:
+    def log_density(self, time: Tensor, row: Tensor, side: Tensor) -> Tensor:
         own = self.process.map(lambda values: values[row])
         clock, rate = own.clock(time), self.table[..., -1].flatten()[2 * row + side]
         inside = clock.minimum(self._grid.knots[-1])
@@ -244,6 +278,20 @@ class Smooth(Passage):
         tail, rate = self.table[..., -2:][row].unbind(-1)
         late = (tail.log() - rate * (clock - grid.knots[-1]).clamp_min(0)[..., None]).logsumexp(-1)
         return torch.where(clock < grid.knots[-1], left.clamp_min(TINY).log(), late) - self._log_total[row]
+
+    def around(self, time: Tensor, row: Tensor, side: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
+        """The points are even in the root of the time, since a density rises much faster than it falls."""
+        points, weights = quadrature(_AROUND, time.device)
+        first = (time - REACH * sd).clamp_min(SHORTEST).sqrt()[..., None]
+        span = _latest(time, sd).sqrt()[..., None] - first
+        roots = first + span * points
+        times, shares = roots.square(), (roots * (2 * span * weights) + TINY).log()
+        return times, self.log_density(times, row[..., None], side[..., None]) + shares
+
+    def log_blurred_survival(self, time: Tensor, row: Tensor, sd: Tensor) -> Tensor:
+        times, masses = self.around(time[..., None], row[..., None], torch.arange(2, device=row.device), sd[..., None])
+        later = masses + torch.special.log_ndtr((times - time[..., None, None]) / sd[..., None, None])
+        return torch.logaddexp(later.logsumexp((-2, -1)), self.log_survival(_latest(time, sd), row))
 
     def draw(self, row: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         grid, masses = self._grid, self.table[..., STEPS:-1].flatten(1)[row]

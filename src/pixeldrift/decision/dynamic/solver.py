@@ -12,7 +12,7 @@ for the upper.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -33,6 +33,15 @@ def quadrature(count: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Gauss-Legendre points and weights on (0, 1). They are kept, since a CUDA graph cannot copy them from the host."""
     points, weights = np.polynomial.legendre.leggauss(count)
     return torch.tensor((points + 1) / 2, device=device), torch.tensor(weights / 2, device=device)
+
+
+@cache
+def root_quadrature(count: int) -> tuple[Tensor, Tensor]:
+    """Points and weights on (0, 1), for a function that is smooth in the root of its argument."""
+    from scipy.special import roots_sh_jacobi
+
+    roots, weights = roots_sh_jacobi(count, 2, 2)
+    return torch.tensor(roots**2), torch.tensor(2 * weights)
 
 
 @cache
@@ -76,23 +85,15 @@ def leaving(distance: Tensor, clock: Tensor, images: int) -> Tensor:
     return terms.sum(0) * (math.tau * clock**3).rsqrt()
 
 
-def tilts(slope: Tensor, curve: Tensor | None, level: Tensor | None = None, count: int = NODES) -> Tensor:
-    """The factors (..., nodes) of some tilts (...), each times exp(`level`)."""
-    position = nodes(slope.device, count)[0]
-    terms = [(own, position**power) for power, own in enumerate([level, slope, curve]) if own is not None]
-    sizes, shapes = zip(*terms, strict=True)
-    return (torch.stack(sizes, -1) @ torch.stack(shapes)).exp_()
+@cache
+def powers(device: torch.device, count: int = NODES) -> Tensor:
+    """(3, nodes): 1, the position and its square."""
+    return nodes(device, count)[0] ** torch.arange(3, device=device)[:, None]
 
 
-def carry(masses: Tensor, tilted: Sequence[Tensor], spread: Callable[[int, Tensor], Tensor]) -> Iterator[Tensor]:
-    """The masses (rows, nodes) just after each tilt. `spread(step, masses)` takes them on to the next one.
-
-    A tilt with fewer rows than the one before ends the last rows, so trials that are sorted by length cost only that.
-    """
-    for step, factor in enumerate(tilted):
-        masses = masses if len(masses) == len(factor) else masses[: len(factor)]
-        masses = (spread(step - 1, masses) if step else masses) * factor
-        yield masses
+def tilts(terms: Tensor, count: int = NODES) -> Tensor:
+    """The factors (..., nodes) of some tilts, whose `terms` (..., 2 or 3) are a constant, a slope and any curve."""
+    return (terms @ powers(terms.device, count)[: terms.shape[-1]]).exp_()
 
 
 def in_parts(solve: Callable[..., Tensor], size: int, *rows: Tensor) -> Tensor:
