@@ -19,7 +19,7 @@ _STEPS, _FIND_MODES = Moves.steps, Chains.find_modes
 def _choose(patch, effort):
     patch.setitem(EFFORTS, "auto", effort)
     patch.setattr(Moves, "steps", 2 if effort is TOKEN else _STEPS)
-    patch.setattr(Chains, "find_modes", _FIND_MODES if effort is FULL else lambda _: None)
+    patch.setattr(Chains, "find_modes", _FIND_MODES if effort is FULL else lambda *_: None)
 
 
 @contextmanager

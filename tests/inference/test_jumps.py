@@ -96,3 +96,25 @@ def test_a_resumed_sampler_jumps_as_an_unbroken_one_does(posterior, tmp_path, mo
         sample(*posterior, effort, 0, Checkpoint(path), Progress(True)) for path in (tmp_path / "state", None)
     )
     torch.testing.assert_close(resumed.draws, whole.draws)
+
+
+def test_someone_alone_visits_both_of_their_modes_as_quadrature_says(full_effort):
+    table = pd.DataFrame({"response": [0, 1] * 20})
+    settings = Settings("none", "choice", fix={"lapse": 0}, prior={"drift": "normal(0, 5)"})
+    prior = Hierarchy(build_spec(pxd.read_trials(table), settings))
+    seen = 0.5 + torch.tensor(np.random.default_rng(0).normal(size=300))
+    likelihood = Folded(torch.zeros(300, dtype=torch.long), torch.ones_like(seen), seen, torch.ones(300, dtype=bool))
+    start = Point(torch.tensor([[0.3]]).double(), torch.zeros(1, 1, 0).double())
+    found = sample(prior, likelihood, start, EFFORTS["auto"], 0, Checkpoint(None), Progress(True))
+
+    grid = torch.linspace(-1, 3, 2001).double()
+    mass = (likelihood.log_lik_by_trial(grid[:, None, None]).sum(1) - (grid / 5).square() / 2).softmax(0)
+    assert found.diagnostics.converged
+    assert float((found.draws.group > 1).double().mean()) == pytest.approx(float(mass[grid > 1].sum()), abs=0.06)
+
+
+def test_a_real_person_alone_is_found_at_their_better_mode(real_data, full_effort):
+    """Newton's method from the usual start ends at a t0 of 0.19 s, which is 7 nats below the mode at 0.23 s."""
+    options = {"encoder": "none", "decision": "ddm", "vary": "drift=cat(congruent)", "quiet": True}
+    t0 = pxd.fit(real_data / "flanker" / "trials.csv", where="participant=sub-004", **options).draws["t0"]
+    assert (t0 > 0.21).mean() > 0.95

@@ -120,7 +120,7 @@ def test_a_hundred_simulated_people_give_back_the_groups_start_range_and_t0(full
         assert abs(run.draws[name].mean() - truth) < 2 * run.draws[name].std() < 0.4 * truth
 
 
-def test_in_a_group_only_a_threshold_close_to_the_start_range_is_strained():
+def test_only_a_threshold_close_to_the_start_range_is_strained():
     prior, likelihood, mode = posterior_of(flanker_trials(trials=60))
     coefficients = prior.coefficients(*mode)[0]
     coefficients[:, :2] = torch.tensor([[1.0, 0.5], [0.2, 1.0], [0.1, 1.0]]).log()  # b - A, and A
@@ -132,3 +132,19 @@ def test_in_a_group_only_a_threshold_close_to_the_start_range_is_strained():
     predictors = regression.predictors(coefficients.T[:, None], likelihood.entries[:, :1])
     b = regression.parameters_of(predictors, None)["b"][0]
     np.testing.assert_allclose(b[:, 0] - b[:, 1], [0.03, 0.024, 0.022], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"),
+    [
+        ({}, True),
+        ({"prior": {"t0": "normal(0.3, 0.1)"}}, True),
+        ({"prior": {"b": "halfnormal(3)"}}, False),
+        ({"fix": {"b": 1.0}}, False),
+        ({"encoder": "compact", "recipe": "paper"}, False),
+        ({"decision": "ddm"}, False),
+    ],
+)
+def test_only_the_default_prior_keeps_the_threshold_from_the_start_range(settings, kept):
+    spec = build_spec(pxd.read_trials(flanker_trials(trials=60)), Settings(**{"encoder": "none"} | settings))
+    assert spec.keeps_gap == kept

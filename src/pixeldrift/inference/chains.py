@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pixeldrift.inference.alone import as_group
 from pixeldrift.inference.coordinates import Coordinates, Density, Point, covariance_factor
 from pixeldrift.inference.coreset import choose_coreset
 from pixeldrift.inference.hamiltonian import combine
@@ -44,7 +45,7 @@ class Chains:
         factor = covariance_factor(coordinates.group_precision())
         tuning = Tuning(factor, (2 * step).repeat(prior.people), step, step, 10 * step)
         chains = Chains(likelihood, coordinates, tuning, likelihood.weight, mode, mode)
-        chains.find_modes()
+        chains.find_modes(generator)
         chains.choose_trials(mode, 1.0, None, generator)
         rows = chains.weights.nonzero()[:, 0]
         work = len(rows) * likelihood.subset(rows, chains.weights[rows]).cost + prior.people * len(prior.varying)
@@ -124,16 +125,15 @@ class Chains:
         pieces = list(parts(self._coreset(), len(draws.group)))
         self.rescale(self.coordinates.density(pieces, self.coordinates.enter(draws)), anchor=True)
         self.tuning.length = self.tuning.length * _LONGER
-        self.find_modes()
+        self.find_modes(generator)
         self.run(8, generator, lambda _: None, adapt=True, short=True)
 
     def _coreset(self) -> Likelihood:
         rows = self.weights.nonzero()[:, 0]
         return self.likelihood.subset(rows, self.weights[rows])
 
-    def find_modes(self) -> None:
-        if len(self.prior.varying):
-            self.modes = Modes.find(self.prior, self.likelihood, self.point, self.modes)
+    def find_modes(self, generator: torch.Generator) -> None:
+        self.modes = Modes.find(self.prior, self.likelihood, self.point, self.modes, generator)
 
     def choose_trials(
         self,
@@ -153,7 +153,7 @@ class Chains:
         )
         pilots = self._scattered(draws, count, spread, generator)
         if self.modes:  # the coreset must hold at each, whether or not a chain has been there
-            pilots.people[::3] = self.modes.visit(combine(lambda own: own[::3], pilots), generator).people
+            pilots.group[::3], pilots.people[::3] = self.modes.visit(combine(lambda own: own[::3], pilots), generator)
         found = choose_coreset(likelihood.subset(rows, likelihood.weight[rows]), prior.coefficients(*pilots), tolerance)
         self.weights = self.weights.index_copy(0, rows, found)
 
@@ -179,7 +179,7 @@ class Chains:
     def restore(prior: Prior, likelihood: Likelihood, tensors: dict[str, dict[str, Tensor]]) -> "Chains":
         coordinates, tuning = Coordinates(prior, **tensors["coordinates"]), Tuning(**tensors["tuning"])
         point, draws = Point(**tensors["point"]), Point(**tensors["draws"])
-        modes = (
-            Modes(tensors["jumping"]["people"], Coordinates(prior, **tensors["modes"])) if "modes" in tensors else None
-        )
+        modes = None
+        if "modes" in tensors:
+            modes = Modes(tensors["jumping"]["people"], Coordinates(as_group(prior), **tensors["modes"]))
         return Chains(likelihood, coordinates, tuning, tensors["coreset"]["weights"], point, draws, modes)

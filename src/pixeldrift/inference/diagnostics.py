@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 Floats = NDArray[np.float64]
 
 MOST_PARETO_K = 0.7
+_SHORTEST_TAIL = 5  # draws, to which ArviZ can fit a Pareto distribution
 _STEADY = 0.3  # a trial whose log-likelihood has a smaller SD over the draws has weights that need no smoothing
 
 
@@ -34,7 +35,8 @@ def leave_one_out(log_lik: Floats) -> tuple[Floats, Floats]:
 
     weights, pareto_k, uneven = -log_lik, np.zeros(log_lik.shape[1]), log_lik.std(0) > _STEADY
     # With a fixed lapse rate, a trial faster than t0 has one density in all such draws. ArviZ refuses so flat a tail.
-    uneven &= (log_lik == log_lik.min(0)).sum(0) < int(min(len(log_lik) / 5, 3 * len(log_lik) ** 0.5))
+    tail = int(min(len(log_lik) / 5, 3 * len(log_lik) ** 0.5))
+    uneven &= ((log_lik == log_lik.min(0)).sum(0) < tail) & (tail >= _SHORTEST_TAIL)
     if uneven.any():
         with warnings.catch_warnings(action="ignore"):  # of a large k, which the caller reports
             smoothed, pareto_k[uneven] = array_stats.psislw(log_lik[:, uneven].T)

@@ -13,11 +13,13 @@ from typing import final
 import torch
 from torch import Tensor
 
+from pixeldrift.inference.alone import Alone, as_group, restored, seen_by
 from pixeldrift.inference.coordinates import Coordinates, Point
 from pixeldrift.inference.posterior import Likelihood, Prior, log_lik_by_person
 
 _KEPT = 10  # modes for each person, of which some may be the same
-_MOST_STARTS, _SEARCHED = 6, 50_000  # from other people's values; and those starts times the trials
+_BORROWED, _SCATTERED = 6, 24  # the most starts from other people's values, or at random for someone alone
+_SEARCHED = 50_000  # those starts times the trials
 _WIDER = 2.5  # the factor on the group's SDs in a search. People at far modes would widen them, and so keep each other
 _DEEPEST = 8.0  # nats below a person's best mode, beyond which another does not matter
 _MOST_STEPS, _FLAT = 20, 0.05  # of a climb, which ends when a step gains fewer nats
@@ -33,12 +35,17 @@ class Modes:
     coordinates: Coordinates
 
     @staticmethod
-    def find(prior: Prior, likelihood: Likelihood, point: Point, earlier: "Modes | None") -> "Modes | None":
-        """Climb from the chains' states, from their mean, from the `earlier` modes, and from other people's values.
+    def find(
+        prior: Prior, likelihood: Likelihood, point: Point, earlier: "Modes | None", generator: torch.Generator
+    ) -> "Modes | None":
+        """Climb from the chains' states, from their mean, from the `earlier` modes, and from unlike values.
 
         If there were earlier modes, the search is wider. A state that is far from any mode counts as one, so that
         its chain can jump away. Gives None if nobody has two.
         """
+        if not len((prior := as_group(prior)).varying):
+            return None
+        point = seen_by(prior, point)
         group, size = _widened(prior, point.group.mean(0, keepdim=True)), len(prior.varying)
         states = (prior.coefficients(*point) - prior.fixed_effects(group))[..., prior.varying]
         mean = Point(group, states.mean(0, keepdim=True))
@@ -52,9 +59,7 @@ class Modes:
             return standard(effects).square().sum(2) > size + 4 * math.sqrt(2 * size)  # 4 SDs of a chi-square
 
         count = int(_SEARCHED * (4 if earlier else 1) / len(likelihood.weight) / likelihood.cost)
-        others = torch.cat([0 * first[0, :1], first[0]])[:, None]
-        unlike = _spread_out(others / prior.covariance_root(group).norm(dim=2))[1:, 0]
-        starts = [states, others[unlike[: max(1, min(count, _MOST_STARTS))]].expand(-1, prior.people, -1)]
+        starts = [states, _unlike(prior, Point(group, first), generator)[: max(1, count)]]
         if earlier:
             known = (earlier.coordinates.anchor - prior.fixed_effects(group))[:, prior.varying]
             starts.append(first.repeat(_KEPT, 1, 1).index_copy(1, earlier.people, known.view(_KEPT, -1, size)))
@@ -73,7 +78,7 @@ class Modes:
 
     def visit(self, point: Point, generator: torch.Generator) -> Point:
         """The same draws, but in each these people are near one of their modes, taken at random."""
-        tries = self._near(point, generator)
+        tries = self._near(point := seen_by(self.coordinates.prior, point), generator)
         return self._with(point, tries, torch.zeros_like(tries[..., 0]), generator)
 
     def jump(self, likelihood: Likelihood, generator: torch.Generator, explore: bool, point: Point) -> Point:
@@ -83,7 +88,8 @@ class Modes:
         chosen by how likely it was to give them, which makes the move exact. To `explore`, every other chain jumps as
         if the group were wider. That is not exact: it spreads the chains out at the start of warm-up.
         """
-        prior, group = self.coordinates.prior, point.group.clone()
+        point = seen_by(prior := self.coordinates.prior, point)
+        group = point.group.clone()
         if explore:
             group[::2] = _widened(prior, group[::2])
         tries = torch.cat([point.people[None, :, self.people], self._near(Point(group, point.people), generator)])
@@ -101,7 +107,17 @@ class Modes:
 
     def _with(self, point: Point, tries: Tensor, log_weights: Tensor, generator: torch.Generator) -> Point:
         chosen = tries.take_along_dim(_pick(log_weights, generator)[..., None], 0)[0]
-        return Point(point.group, point.people.index_copy(1, self.people, chosen))
+        return restored(self.coordinates.prior, Point(point.group, point.people.index_copy(1, self.people, chosen)))
+
+
+def _unlike(prior: Prior, mode: Point, generator: torch.Generator) -> Tensor:
+    """Starts (starts, people, varying): the effects of the most unusual people or, with no others, random ones."""
+    if isinstance(prior, Alone):
+        spread = prior.model.width.clamp_max(1.5) * torch.where(torch.isin(prior.varying, prior.positive), 0.4, 0.2)
+        return mode.people + spread * torch.randn(_SCATTERED, 1, len(spread), generator=generator, dtype=spread.dtype)
+    others = torch.cat([0 * mode.people[0, :1], mode.people[0]])[:, None]
+    unusual = _spread_out(others / prior.covariance_root(mode.group).norm(dim=2))[1 : 1 + _BORROWED, 0]
+    return others[unusual].expand(-1, prior.people, -1)
 
 
 def _widened(prior: Prior, group: Tensor) -> Tensor:

@@ -85,10 +85,15 @@ class Moves:
                 point, chance = self._move_group(point)
                 point = jump(point) if jump else point
             tuning.group = adapted(tuning.group, chance)
-            density = self.coordinates.density(self.pieces, self.coordinates.enter(point), fit=None if jump else fit)
+            density = self._at(point, None if jump else fit)
+        elif jump:
+            density = self._at(jump(self.coordinates.leave(density.point)), None)
         density, chance = self._move_all(density)
         tuning.joint = adapted(tuning.joint, chance)
         return density
+
+    def _at(self, point: Point, fit: tuple[Tensor, Tensor] | None) -> Density:
+        return self.coordinates.density(self.pieces, self.coordinates.enter(point), fit=fit)
 
     def _move_people(self, start: Density) -> tuple[Point, tuple[Tensor, Tensor], Tensor]:
         group, given = start.point.group, self.coordinates.given(start.point.group)

@@ -21,6 +21,7 @@ class Prior(Protocol):
     free: Tensor
     varying: Tensor
     positive: Tensor
+    centre: Tensor
     width: Tensor
 
     def fixed_effects(self, group: Tensor) -> Tensor: ...

@@ -168,7 +168,7 @@ class _Run:
                 # The last round only finds the step sizes.
                 draws = chains.rescale(seen, anchor=True) if left else chains.coordinates.leave(seen.point)
                 if left == 2:
-                    chains.find_modes()
+                    chains.find_modes(generator)
                 if effort.exact and count.round > 1:
                     chains.weights = chains.likelihood.weight
                 elif not left or count.round == 1:

@@ -73,6 +73,7 @@ def build_spec(
             f"The model has {len(coefficients):,} coefficients, and the limit is {MOST_COEFFICIENTS}. "
             "Add columns instead of crossing them, or use a number as a slope."
         )
+    coefficients, usual = builder.with_users_priors(coefficients), model.priors(float(typical))
     return Spec(
         encoder=encoder,
         decision=settings.decision,
@@ -81,7 +82,7 @@ def build_spec(
         canvas=canvas,
         readout=readout,
         variables=variables,
-        coefficients=builder.with_users_priors(coefficients),
+        coefficients=coefficients,
         terms=[[formula.parameter, *term] for formula in written for term in formula.fixed],
         formulas=builder.formulas,
         fixed=builder.fixed,
@@ -92,6 +93,7 @@ def build_spec(
         bound=settings.bound,
         leak=settings.leak,
         samples=sampled,
+        keeps_gap=any(model.floor(own.predictor) and own.prior == usual[own.predictor] for own in coefficients),
     )
 
 

@@ -23,7 +23,7 @@ GAIN = Default("", 0.7, 0.25)
 START = Default("normal(0, 0.7)", 0.7, 0.2)
 
 CLOSEST, CLOSEST_SD = 0.2, 0.3
-"""In a group, a person's b - A is unlikely to be under this share of A: its log's shortfall has this half-normal SD.
+"""By default, a person's b - A is unlikely to be under this share of A: its log's shortfall has this half-normal SD.
 
 Near 0, their RT density would rise like a wall at t0, and each fast response would give a mode of its own.
 """

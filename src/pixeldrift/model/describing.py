@@ -56,8 +56,8 @@ class Model:
         lines += ["", "Priors", *(f"  {name:{width}} ~ {text}" for name, text in priors.items())]
         if sum(bool(own.between) for own in spec.coefficients) > 1:
             lines.append(f"  {'correlations':{width}} ~ LKJ({LKJ:g})")
-        if len(spec.windows) > 1 and spec.model.floor("b") and "b" not in spec.fixed:
-            lines.append(f"  Each person's b - A is unlikely to be under {CLOSEST:g} A.")
+        if spec.keeps_gap:
+            lines.append(f"  A person's b - A is unlikely to be under {CLOSEST:g} A. Another prior on b lifts this.")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
         lines += [text for name, text in _DYNAMICS.items() if name in (spec.bound, *spec.model.coordinates)]
         if spec.samples:

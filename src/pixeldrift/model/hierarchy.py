@@ -80,7 +80,7 @@ class Hierarchy(nn.Module):
             spec.model.floor(own.predictor) if own.natural else None for own in (coefficients[place] for place in free)
         )
         self._floors = {number: first[name] for number, name in enumerate(floors) if name}
-        self._gaps = [(free[number], floor) for number, floor in self._floors.items() if self.people > 1]
+        self._gaps = [(free[number], floor) for number, floor in self._floors.items() if spec.keeps_gap]
 
         correlated = min(len(varying), MOST_CORRELATED)
         row, column = torch.tril_indices(correlated, correlated, -1)

@@ -114,6 +114,7 @@ class Spec:
         offered: Whether each trial allows only some of `labels`.
         bound, leak: As `fit` takes them.
         samples: The columns of samples that the drift has.
+        keeps_gap: Whether the LBA's b has its default prior, which keeps it from coming very close to A.
     """
 
     encoder: str
@@ -134,6 +135,7 @@ class Spec:
     bound: str = "flat"
     leak: bool = False
     samples: Sequence[str] = ()
+    keeps_gap: bool = False
 
     @cached_property
     def model(self) -> DecisionModel:
