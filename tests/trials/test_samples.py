@@ -29,6 +29,11 @@ def test_the_frame_is_found_from_rounded_or_uneven_onsets(onsets, frame):
     assert read([(trial, onset, 1) for trial in (1, 2, 3) for onset in onsets]).frame == pytest.approx(frame, 1e-3)
 
 
+def test_row_numbers_and_text_are_not_evidence(tmp_path):
+    pd.DataFrame({"trial": [1, 2, 3], "onset": 0, "x": 0.5, "image": "a.png"}).to_csv(tmp_path / "samples.csv")
+    assert pxd.read_trials(TRIALS, samples=tmp_path / "samples.csv").samples.names == ("x",)
+
+
 def test_people_may_share_trial_numbers():
     trials = pd.concat([TRIALS.assign(participant=name) for name in ("ann", "bo")])
     rows = [(name, trial, 0, trial * sign) for name, sign in [("bo", -1), ("ann", 1)] for trial in (1, 2, 3)]
@@ -44,6 +49,7 @@ def test_people_may_share_trial_numbers():
         ((4, 0, 1), "'trial' has no samples in the DataFrame in 1 row"),
         ((3, 200, 1), "not milliseconds"),
         ((3, -1, 1), "is negative"),
+        ((3, None, 1), "'onset' is empty.*for every sample"),
         ((3, 0, None), "'x' is empty"),
         ((3, 0, "high"), "'x' is not a number"),
     ],

@@ -10,7 +10,7 @@ from pixeldrift.io.columns import Columns, Mask
 
 _STRETCH = 20
 _FEWEST_VALUES = 10
-_BOOKKEEPING = ("file", "column_1", "Unnamed: 0")  # these differ between a trial and its copy
+BOOKKEEPING = ("file", "column_1", "Unnamed: 0")  # these differ between a trial and its copy
 
 
 def refuse_repeats(columns: Columns, rows: Mask, participant: str | None, rt: str | None) -> None:
@@ -21,7 +21,7 @@ def refuse_repeats(columns: Columns, rows: Mask, participant: str | None, rt: st
     numbers = columns.parse(measure, first=True)[0]
     places = np.flatnonzero(rows & ~np.isnan(numbers))
     people = pd.factorize(columns.labels(participant)[places])[0] if participant else np.zeros(len(places), int)
-    compared = columns.table.drop(columns=[name for name in _BOOKKEEPING if name != participant], errors="ignore")
+    compared = columns.table.drop(columns=[name for name in BOOKKEEPING if name != participant], errors="ignore")
     for own in (places[among] for among in pd.Series(people).groupby(people).indices.values()):
         # The one column is quick to look at, and clears nearly everyone.
         values = np.unique(numbers[own], return_inverse=True)[1]

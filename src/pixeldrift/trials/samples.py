@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pixeldrift.errors import InputError, listing
 from pixeldrift.io.columns import Columns, Mask
+from pixeldrift.trials.repeats import BOOKKEEPING
 
 Floats = NDArray[np.float64]
 
@@ -92,16 +93,16 @@ def match_samples(own: Columns, path: str | None, table: Columns, frame: pd.Data
     if not used.any():
         raise InputError(f"{own.name}: has none of the trials of {table.name}. Their 'trial' columns must match.")
 
-    times = _numbers(own, onset, used)
+    times = _numbers(own, onset, used, "Fill it in for every sample.")
     own.refuse(onset, used & (times < 0), "is negative", "Count it from the start of the stimulus.")
     late = used & ((times > _LATEST) | (np.median(times[used & (times > 0)] if times[used].any() else 0) > _LATEST / 5))
     own.refuse(onset, late, "is too late for seconds", "Give seconds from the start of each trial, not milliseconds.")
-    names = [
-        name for name in own.table.columns if name not in (trial, onset, owner) and _holds_numbers(own, name, used)
-    ]
+    others = (trial, onset, owner, *BOOKKEEPING)  # such as the row numbers that pandas and R write
+    names = [name for name in own.table.columns if name not in others and _holds_numbers(own, name, used)]
     if not names:
         raise InputError(f"{own.name}: has no column of numbers beside 'trial' and 'onset'. Add the samples' values.")
-    values = np.column_stack([_numbers(own, name, used) for name in names])
+    fix = "Fill it in. A sample with no evidence is 0."
+    values = np.column_stack([_numbers(own, name, used, fix) for name in names])
 
     order = np.flatnonzero(used)[np.lexsort((times[used], which[used]))]
     which, times, values = which[order], times[order], values[order]
@@ -131,10 +132,10 @@ def _holds_numbers(columns: Columns, name: str, rows: Mask) -> bool:
     return bool(np.isfinite(values[rows]).sum() > text[rows].sum())
 
 
-def _numbers(columns: Columns, name: str, rows: Mask) -> Floats:
+def _numbers(columns: Columns, name: str, rows: Mask, if_empty: str) -> Floats:
     values, text = columns.parse(name)
     columns.refuse(name, rows & text, "is not a number", "Correct them.")
-    columns.refuse(name, rows & np.isnan(values), "is empty", "Fill it in. A sample with no evidence is 0.")
+    columns.refuse(name, rows & np.isnan(values), "is empty", if_empty)
     return values
 
 
