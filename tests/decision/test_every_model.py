@@ -19,6 +19,7 @@ from pixeldrift.decision.observed import OMITTED, Censored, Untimed, Windowed
 MODELS = {name: model for name, model in decision.MODELS.items() if not isinstance(model, DynamicDiffusion)}
 TIMED = [name for name, model in MODELS.items() if isinstance(model, TimedModel)]
 every, timed = (pytest.mark.parametrize("name", names) for names in (list(MODELS), TIMED))
+exact = pytest.mark.parametrize("name", [name for name in MODELS if name != "lca"])  # see test_lca.py
 RTS = np.linspace(0.35, 0.95, 50)  # from which each model takes plausible parameters
 
 CASES = {  # evidence, whether the starts move, lapse, low, high, and the omission rate under a deadline
@@ -73,7 +74,7 @@ def test_density_integrates_to_the_choice_probabilities_and_to_one(name, case):
     np.testing.assert_allclose(observed_case(name, case).choice_probabilities()[0], mass[:, -1], atol=1e-4)
 
 
-@every
+@exact
 @pytest.mark.parametrize("case", CASES)
 def test_sampler_follows_the_density(name, case):
     (grid, mass, missed), random = cumulative(name, case), np.random.default_rng(0)
@@ -141,7 +142,7 @@ def test_lapses_carry_responses_before_t0(name):
     assert density.item() == pytest.approx(0.02 / (1.9 * distribution.drift.shape[1]))
 
 
-@every
+@exact
 def test_parameters_are_recovered(name):
     model, random = MODELS[name], np.random.default_rng(0)
     table = pd.DataFrame({"target": random.choice(["a", "b"], 6000), "level": random.choice([0.0, 1.0, 2.0], 6000)})

@@ -78,7 +78,7 @@ def fit(
         str,
         typer.Option(
             metavar="lba|ddm|rdm|choice",
-            help="The decision model. Also lba-truncated, ddm-simple, ddm-full, dmc, dual-route.",
+            help="The decision model. Also lba-truncated, ddm-simple, ddm-full, dmc, lca, dual-route.",
         ),
     ] = "lba",
     bound: Annotated[

@@ -9,6 +9,7 @@ from pixeldrift.decision.ddm import Diffusion
 from pixeldrift.decision.dual_route import DualRoute
 from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.decision.lba import LBA
+from pixeldrift.decision.lca.model import LeakyCompeting
 from pixeldrift.decision.rdm import RacingDiffusion
 
 MODELS: dict[str, DecisionModel] = {
@@ -19,6 +20,7 @@ MODELS: dict[str, DecisionModel] = {
     "ddm-full": DynamicDiffusion(("sv", "sz", "st0")),
     "dmc": DynamicDiffusion(("amp", "tau", "sz", "st0")),
     "rdm": RacingDiffusion(),
+    "lca": LeakyCompeting(),
     "dual-route": DualRoute(),
     "choice": Choice(),
 }

@@ -258,7 +258,7 @@ class _Builder:
             return None
         value, link = self._to_fix[key], link_of(self._model, predictor)
         self.fixed[key] = value
-        may_be_zero = predictor in ("A", "sv", "sz", "st0", "amp", "t0", "impulse", *RATES)
+        may_be_zero = predictor in ("A", "sv", "sz", "st0", "amp", "t0", "impulse", "leak", "inhibition", *RATES)
         if link != "identity" and not ((value > 0 or (value == 0 and may_be_zero)) and (link == "log" or value < 1)):
             limits = ("0 or more" if may_be_zero else "above 0") + " and below 1" * (link == "logit")
             raise InputError(f"--fix {key}={value:g}: it must be {limits}.")

@@ -13,7 +13,8 @@ from pixeldrift.model.spec import IMAGE, Coefficient, Spec
 _DYNAMICS = {
     "linear": "At the decision time t, the bounds are a (1 - collapse t) apart.",
     "exponential": "At the decision time t, the bounds are a exp(-collapse t) apart.",
-    "leak": "At a distance x from the middle, the drift is less by leak x.",
+    "leak": "At a distance x from 0, the drift is less by leak x.",
+    "inhibition": "It is also less by inhibition times the other accumulators' sum, and none falls below 0.",
     "amp": "The distractor adds amp (t / tau) exp(1 - t / tau) to the evidence for its response.",
     "st0": "The non-decision time is normal, with the mean t0 and the SD st0.",
 }

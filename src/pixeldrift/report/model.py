@@ -21,6 +21,7 @@ MEANINGS = {
     "st0": "SD of t0 (s)",
     "collapse": "of the bounds (1/s)",
     "leak": "of the evidence (1/s)",
+    "inhibition": "by each other accumulator (1/s)",
     "amp": "the distractor's peak",
     "tau": "its time (s)",
     "omission": "share of trials ignored",

@@ -82,7 +82,8 @@ def fit(
             their `target` and perhaps `flanker`. `random` is a NumPy generator.
         decision: "lba", "lba-truncated" (rates are always positive), "ddm" (diffusion, for two responses),
             "ddm-simple" (with no drift variability), "ddm-full" (the start and t0 vary too), "dmc" (conflict tasks),
-            "rdm" (racing diffusion), "dual-route" (that race with impulses) or "choice" (no RTs).
+            "rdm" (racing diffusion), "dual-route" (that race with impulses), "lca" (leaky competing accumulator) or
+            "choice" (no RTs).
         bound: "flat", or "linear" or "exponential" for a diffusion whose bounds collapse.
         leak: Whether a diffusion's evidence leaks away.
         recipe: "fast", or "paper" for the paper's 200 epochs.

@@ -20,7 +20,7 @@ from pixeldrift.runs.checking.baselines import Baseline
 from pixeldrift.runs.checking.by_image import check_by_image, image_keys, which_images
 from pixeldrift.runs.checking.convergence import check_convergence
 from pixeldrift.runs.checking.data import check_chance, check_exclusions, check_images, check_omissions
-from pixeldrift.runs.checking.dynamics import check_t0
+from pixeldrift.runs.checking.dynamics import check_approximation, check_t0
 from pixeldrift.runs.summary import Summary
 from pixeldrift.training.encoded import Training
 from pixeldrift.trials.accuracy import correctness
@@ -99,6 +99,7 @@ def judge(
         labels and _check_labels(comparison, labels),
         None if spec.withheld else _check_fast_errors(comparison),
         check_t0(spec, summary.parameters, frame),
+        check_approximation(comparison.prediction),
         check_omissions(frame) if spec.timed else None,
         None if spec.withheld else check_chance(frame, spec.labels),
         check_exclusions(frame, list(spec.windows)),

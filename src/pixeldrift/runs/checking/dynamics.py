@@ -10,6 +10,7 @@ from pixeldrift.analysis.kernels import ALIGNMENTS, fluctuations, kernel
 from pixeldrift.analysis.verdict import Check
 from pixeldrift.decision.base import COURSE, FRAME
 from pixeldrift.decision.dynamic.model import DynamicDiffusion
+from pixeldrift.decision.lca.model import LeakyCompeting
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.spec import POPULATION, Spec
 from pixeldrift.trials.options import column_for
@@ -17,6 +18,7 @@ from pixeldrift.trials.trials import Trials
 
 _SHORTEST_T0, _CLEARLY = 0.1, 0.15  # seconds: for the estimate, and for its interval's upper end
 _REFLEXES = 0.3  # a median RT below which the responses may be saccades, which need less time
+_UNTESTED = 0.05  # of trials
 _TIMES, _MOST_TRIALS, _MOST_COLUMNS = 200, 3000, 4
 _SIMULATED_TRIALS = 40_000
 
@@ -37,6 +39,20 @@ def check_t0(spec: Spec, parameters: pd.DataFrame, frame: pd.DataFrame) -> Check
         f"Do not read it as that time. Fit again with {fix}, and set the two side by side with pixeldrift compare."
     )
     return Check("t0 is plausible", "caution", text)
+
+
+def check_approximation(prediction: Prediction) -> Check | None:
+    """Speaks up if a density that is only an approximation was used beyond the range in which it is a good one."""
+    if not isinstance(model := prediction.spec.model, LeakyCompeting):
+        return None
+    distribution = prediction.distribution()
+    if (share := float(model.untested(distribution.drift, distribution.parameters).double().mean())) <= _UNTESTED:
+        return None
+    text = (
+        f"Perhaps not: {share:.0%} of trials have parameters, or a number of responses, beyond those that the "
+        "approximate density of lca was made for. Its estimates may be off. Compare it with --decision rdm."
+    )
+    return Check("The density is close", "caution", text)
 
 
 def mean_course(
