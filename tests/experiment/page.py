@@ -1,4 +1,4 @@
-"""A participant at the page, in Chromium. Set PIXELDRIFT_SCREENSHOTS to a folder to keep a picture of each screen."""
+"""A participant at the page. Set PIXELDRIFT_SCREENSHOTS to a folder to keep a picture of each screen."""
 
 import os
 import shutil
@@ -6,13 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from experiment.rig import NO_PRACTICE
 from playwright.sync_api import sync_playwright
 
+from pixeldrift.experiment import folder
+
 WIDTH, HEIGHT = 1280, 720
+LEFT, RIGHT = "ArrowLeft", "ArrowRight"
+
+# A busy test machine drops frames, which must not interrupt these trials.
+TOLERANT = {"trial.most_dropped_share": 1, "display.lowest_refresh_hz": 15, "days.shortest_break_s": 0.1}
+QUICK = NO_PRACTICE | TOLERANT | {"trial.fixation_ms": 40, "trial.feedback_ms": 20, "trial.gap_ms": 0}
+BRIEF = QUICK | {"conditions": '[{name = "brief", duration_ms = 150, lifetime_ms = 150}]'}
 
 # Notes what the canvas draws: the dots of each frame of the present trial, and the words or colour that follow them.
-_SPY = """
-window.seen = { frames: [], now: "" };
+SPY = """
+window.seen = { movies: [], frames: [], now: "" };
 const pen = CanvasRenderingContext2D.prototype;
 function spy(name, note) {
   const original = pen[name];
@@ -23,6 +32,7 @@ spy("fillRect", (x, y, width, height) => {
   else if (width > height) { if (seen.was === "blank") seen.frames = []; seen.now = "fixation"; }
 });
 spy("arc", (x, y, radius) => {
+  if (!seen.frames.length) seen.movies.push(seen.frames);
   if (seen.now !== "dots") seen.frames.push([]);
   seen.now = "dots";
   seen.frames.at(-1).push([x, y, radius]);
@@ -32,64 +42,116 @@ spy("stroke", function () { seen.now = "feedback"; (seen.colours ??= []).push(th
 """
 
 
+def program(*names):
+    """Its path. Without it the test is skipped, except in CI, which installs every one."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+    return path
+
+
 @contextmanager
 def chromium():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("Chromium is not on PATH")
+    """It can reach only this computer."""
+    path = program("chromium", "chromium-browser", "google-chrome")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
+    offline.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=offline)
 
 
 class Participant:
-    def __init__(self, context):
-        self.page, self.errors = context.new_page(), []
-        self.page.add_init_script(_SPY)
-        self.page.on("pageerror", lambda error: self.errors.append(error))
+    """`page` is Playwright's, or has the same methods. A button is known by its entry in [words]."""
 
-    def sees(self, screen):
-        self.page.wait_for_selector(f"body[data-screen={screen}]")
-        self._picture(screen)
-        return self.page.inner_text("main")
+    def __init__(self, page):
+        self.page, self.errors = page, []
+
+    @classmethod
+    def in_context(cls, context):
+        person = cls(context.new_page())
+        person.page.add_init_script(SPY)
+        person.page.on("pageerror", lambda error: person.errors.append(error))
+        return person
+
+    def sees(self, screen, part=""):
+        """Waits for a screen, or for a part of it, and returns its text."""
+        self.page.wait_for_function(f"() => document.querySelector('body[data-screen={screen}] {part}')")
+        self.picture(screen)
+        return self.page.evaluate("() => document.querySelector('main').innerText")
 
     def watches(self, drawing):
-        self.page.wait_for_function("(drawing) => seen.now === drawing", arg=drawing)
-        self._picture(drawing)
+        self.page.wait_for_function(f"() => seen.now === '{drawing}'")
+        self.picture(drawing)
 
-    def _picture(self, name):
-        folder = os.environ.get("PIXELDRIFT_SCREENSHOTS")
-        if folder and not (path := Path(folder) / f"{name}.png").exists():
+    def picture(self, name):
+        place = os.environ.get("PIXELDRIFT_SCREENSHOTS")
+        if place and not (path := Path(place) / f"{name}.png").exists():
             self.page.screenshot(path=path)
 
     def clicks(self, screen, button):
-        self.sees(screen)
-        self.page.get_by_role("button", name=button).click()
-
-    def enters(self, screen, number):
-        self.sees(screen)
-        self.page.fill("input", str(number))
-        self.page.keyboard.press("Enter")
-
-    def sits_down(self, inches=24, distance=57):
-        self.clicks("instructions", "Continue in full screen")
-        self.page.wait_for_selector("input")
-        if self.page.get_attribute("body", "data-screen") == "card":
-            self.clicks("card", "I know my screen's size")
-        self.enters("diagonal", inches)
-        self.enters("distance", distance)
-
-    def starts(self, screen="start"):
         text = self.sees(screen)
-        self.page.wait_for_selector("#go")
-        self.page.keyboard.press("Space")
-        self.sees("measuring")
+        self.page.click(f"button[name={button}]")
         return text
 
-    def answers(self, key):
+    def enters(self, screen, text, unit=None):
+        self.sees(screen)
+        if unit:
+            self.page.click(f"input[value={unit}]")
+        self.page.fill("input", str(text))
+        self.page.keyboard.press("Enter")
+
+    def is_warned(self, screen):
+        text = self.sees(screen, ".alert:not(:empty)")
+        self.picture(f"{screen}-warning")
+        return text
+
+    def consents(self, link):
+        self.page.goto(link)
+        return self.clicks("consent", "agree")
+
+    def chooses_diagonal(self):
+        """Returns the instructions."""
+        text = self.clicks("instructions", "to_full_screen")
+        self.page.wait_for_function("() => document.querySelector('input')")
+        if self.page.evaluate("() => document.body.dataset.screen") == "card":
+            self.clicks("card", "use_diagonal")
+        return text
+
+    def sits_down(self, inches=24, distance=57):
+        text = self.chooses_diagonal()
+        self.enters("diagonal", inches, "inches")
+        self.clicks("check", "card_matches")
+        self.enters("distance", distance)
+        return text
+
+    def starts(self, screen="start"):
+        text = self.sees(screen, "#go")
+        self.page.evaluate("() => document.querySelector('#go').removeAttribute('id')")  # to tell it from the next
+        self.page.keyboard.press("Space")
+        return text
+
+    def awaits_answer(self):
         """Returns the dots that were drawn: for each frame, x and y from the centre and the radius, in pixels."""
         self.watches("options")
-        frames = self.page.evaluate("seen.frames")
-        self.page.wait_for_timeout(50)  # the options are drawn one refresh before the dots are gone
-        self.page.evaluate("() => new Promise(requestAnimationFrame)")
+        # The options are drawn one refresh before the dots are gone.
+        return self.page.evaluate(
+            "async () => { for (const _ of [1, 2]) await new Promise(requestAnimationFrame); return seen.frames; }"
+        )
+
+    def answers(self, key):
+        frames = self.awaits_answer()
         self.page.keyboard.press(key)
         return frames
+
+    def scores(self, study, correct=True, pilot=False):
+        """Answers a flow trial rightly or wrongly. Only the study's database knows which key that is."""
+        self.awaits_answer()
+        with folder.opened(study, pilot) as store:
+            target = store.row("SELECT target FROM trials ORDER BY sent DESC")["target"]
+        self.page.keyboard.press(LEFT if (target == "expansion") == correct else RIGHT)
+
+    def follows_example(self, words, key):
+        self.page.wait_for_function(f"() => document.querySelector('main').innerText.includes('These dots {words}')")
+        text = self.sees("example")
+        self.page.keyboard.press(key)
+        return text

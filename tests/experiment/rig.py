@@ -5,18 +5,22 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, contextmanager
 from dataclasses import fields
+from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
 
 from pixeldrift.experiment import folder
 from pixeldrift.experiment.running.messages import Refusal
+from pixeldrift.experiment.simulation import SEAT, perfect_report
 from pixeldrift.experiment.web import server
 from pixeldrift.stimuli.dots import DotField, move_dots
 
-SHORT = {
+NO_PRACTICE = {"practice.examples": False, "practice.most_trials": 0}
+SHORT = NO_PRACTICE | {
     "recruitment.participants": 3,
     "protocol.test_coherences": [0.2, 0.9],
     "protocol.test_block_trials": 2,
@@ -24,6 +28,8 @@ SHORT = {
     "protocol.blocks_per_day": 2,
     "protocol.training_block_trials": 5,
 }
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def write_study(path, settings):
@@ -38,6 +44,19 @@ def rebuild(row):
     """An exported trial's positions, (frames, dots, 2)."""
     field = DotField(**{each.name: row[each.name] for each in fields(DotField)})
     return move_dots(field, [row["target"]], [row["coherence"]], [row["dot_seed"]]).positions[0]
+
+
+class RunningClock:
+    """Real time, as a browser needs, which a test can also move on."""
+
+    def __init__(self, start):
+        self.ahead = start - time.monotonic()
+
+    def __call__(self):
+        return self.ahead + time.monotonic()
+
+    def sleep(self, seconds):
+        self.ahead += seconds
 
 
 class Detector:
@@ -101,6 +120,27 @@ def in_thread(engine):
         finally:
             web.should_exit = True
             thread.join()
+
+
+def shown(engine, token, seat=SEAT):
+    engine.consent(token)
+    return engine.trial(token, engine.begin(token, seat)["visit"])
+
+
+def report_for(engine, trial, response=None):
+    field = engine.settings.field(trial["condition"], trial["update_hz"])
+    return perfect_report(trial["attempt"], field, response or trial["target"], 0.8)
+
+
+def sit(engine, token, trials, seat=SEAT):
+    """Answers trials correctly, and returns the last reply."""
+    engine.consent(token)
+    reply = {"more": False}
+    for _ in range(trials):
+        if not reply["more"]:
+            visit = engine.begin(token, seat)["visit"]
+        reply = engine.answer(token, report_for(engine, engine.trial(token, visit)))
+    return reply
 
 
 class Client:

@@ -2,22 +2,16 @@
 
 import numpy as np
 import pytest
-from experiment.page import HEIGHT, WIDTH, Participant
+from experiment.page import HEIGHT, LEFT, QUICK, RIGHT, WIDTH, Participant
 from experiment.rig import Served, in_thread, rebuild, write_study
 
 import pixeldrift as pxd
 
 pytestmark = pytest.mark.browser
 
-# A busy test machine drops frames, which must not interrupt these trials.
-TOLERANT = {"trial.most_dropped_share": 1, "display.lowest_refresh_hz": 15, "days.shortest_break_s": 0.1}
-QUICK = TOLERANT | {"trial.fixation_ms": 200, "trial.feedback_ms": 150, "trial.gap_ms": 50}
-LEFT, RIGHT = "ArrowLeft", "ArrowRight"
-
 
 def arrive(person, link, **seat):
-    person.page.goto(link)
-    person.clicks("consent", "I agree")
+    person.consents(link)
     person.sits_down(**seat)
 
 
@@ -104,9 +98,10 @@ def test_a_whole_study_survives_a_reload_and_a_killed_server(person, tmp_path):
         assert_drawn_as_exported(frames, row)
 
 
-def test_interruptions_are_flagged_and_a_second_tab_takes_over(person, context, start, tmp_path):
+def test_interruptions_are_flagged_and_a_second_tab_takes_over(person, start, tmp_path):
     engine, tokens = start(QUICK | {"protocol.test_block_trials": 9})
-    page, devtools = person.page, context.new_cdp_session(person.page)
+    page, context = person.page, person.page.context
+    devtools = context.new_cdp_session(page)
     zoomed = {"width": WIDTH * 4 // 5, "height": HEIGHT * 4 // 5, "deviceScaleFactor": 1.25, "mobile": False}
     zoomed |= {"screenWidth": WIDTH, "screenHeight": HEIGHT}
     with in_thread(engine) as port:
@@ -123,7 +118,7 @@ def test_interruptions_are_flagged_and_a_second_tab_takes_over(person, context, 
         frames = person.answers(LEFT)
         person.watches("options")
 
-        second = Participant(context)
+        second = Participant.in_context(context)
         second.page.goto(link)
         second.sits_down()
         second.starts()
@@ -143,8 +138,9 @@ def test_interruptions_are_flagged_and_a_second_tab_takes_over(person, context, 
 @pytest.mark.parametrize("respond", ["after", "anytime"])
 def test_presses_during_the_dots_are_early_or_are_the_answer(person, start, tmp_path, respond):
     rules = {"trial.respond": respond, "trial.task": "dots", "trial.keys": ["f", "j"], "trial.fixation_ms": 900}
+    codes = {"recruitment.completion_codes": ["ONE", "TWO", "THREE", "FOUR"]}
     rules |= {"conditions": '[{name = "long", duration_ms = 1500, lifetime_ms = 200}]'}
-    engine, tokens = start(QUICK | rules | {"protocol.test_coherences": [0.5], "protocol.test_block_trials": 1})
+    engine, tokens = start(QUICK | rules | {"protocol.test_coherences": [0.5], "protocol.test_block_trials": 1} | codes)
     with in_thread(engine) as port:
         arrive(person, f"http://127.0.0.1:{port}/#{tokens[0]}")
         person.starts()
@@ -158,7 +154,7 @@ def test_presses_during_the_dots_are_early_or_are_the_answer(person, start, tmp_
         assert "Day 1 of 4 is done" in person.sees("waiting")
         engine.clock.sleep(10 * 86400)
         person.page.reload()
-        person.sees("lapsed")
+        assert "day 1: ONE" in person.sees("lapsed")
     row = pxd.experiment_export(tmp_path).iloc[0]
     assert row["early_response"] == "left"
     assert -1.5 < row["early_rt"] < 0
@@ -174,29 +170,17 @@ def test_presses_during_the_dots_are_early_or_are_the_answer(person, start, tmp_
 def test_text_stays_text_and_a_small_screen_is_refused(person, start, tmp_path):
     markup = "<img src=x onerror=alert(1)> & <b>bold</b>"
     engine, _ = start({"text.consent": markup, "recruitment.open_places": 1})
-    page, secret = person.page, engine.store.value("SELECT join_token FROM study")
     with in_thread(engine) as port:
-        page.goto(f"http://127.0.0.1:{port}/#wrong")
-        assert "not valid" in person.sees("error")
-        page.goto(shared := f"http://127.0.0.1:{port}/?join={secret}&PROLIFIC_PID=abc123")
-        assert markup in person.sees("consent")
-        own = page.url
-        person.clicks("consent", "I do not agree")
-        person.sees("declined")
-        assert pxd.experiment_status(tmp_path)["consented_utc"].isna().all()
-        arrive(person, shared, inches=10)
-        assert page.url == own
-        assert "Sit at most 48 cm away" in person.sees("misfit")
-
-        person.clicks("misfit", "Measure again")
-        person.clicks("diagonal", "Use a bank card")
-        person.sees("card")
-        page.fill("input", "49.9")
-        page.keyboard.press("ArrowRight")
-        card_px = page.locator(".card").bounding_box()["width"]
-        person.clicks("card", "They match")
+        person.page.goto(f"http://127.0.0.1:{port}/?join={engine.store.join_token()}&PROLIFIC_PID=abc123")
+        assert markup in person.clicks("consent", "decline")
+        person.clicks("declined", "read_again")
+        assert "abc123" not in pxd.experiment_status(tmp_path).to_csv()
+        person.clicks("consent", "agree")
+        person.clicks("keep-code", "continue")
+        person.sits_down(inches=10)
+        assert "Sit at most 48 cm away" in person.clicks("misfit", "measure_again")
+        person.enters("diagonal", 8, "inches")
+        person.clicks("check", "card_matches")
         person.enters("distance", 40)
         assert "too small for the study" in person.sees("misfit")
-        saved = page.evaluate(f"JSON.parse(localStorage['pixeldrift-screen-{WIDTH}x{HEIGHT}'])")
-    assert saved["screen_width_cm"] == pytest.approx(8.56 * WIDTH / card_px, abs=0.02)
     assert pxd.experiment_status(tmp_path)["external_id"].dropna().tolist() == ["abc123"]

@@ -4,21 +4,19 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from experiment.rig import Detector, rebuild
+from experiment.rig import FIXTURES, Detector, rebuild, shown, write_study
 from typer.testing import CliRunner
 
 import pixeldrift as pxd
 from pixeldrift.cli import app
 from pixeldrift.experiment import folder
+from pixeldrift.experiment.design.reading import as_pilot, read_settings
 from pixeldrift.experiment.running.enrolment import everyone
 from pixeldrift.experiment.running.messages import Refusal, Report
 from pixeldrift.experiment.simulation import SEAT, Clock, play
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 class Distracted:
@@ -36,20 +34,25 @@ class Distracted:
         )
 
 
-def test_the_analyses_read_the_export_and_ignore_interrupted_trials(start, tmp_path):
-    engine, tokens = start({"protocol.test_block_trials": 25, "protocol.training_block_trials": 25})
+def test_the_analyses_read_the_export_and_ignore_practice_and_interrupted_trials(start, tmp_path):
+    design = {"protocol.test_block_trials": 25, "protocol.training_block_trials": 25}
+    engine, tokens = start(design | {"practice.correct_in_a_row": 12, "practice.most_trials": 12})
     play(Distracted(engine), tokens[0], Detector(3, 0.3, 0), engine.clock.sleep)
     table = pxd.experiment_export(tmp_path, out=(whole := tmp_path / "trials.csv"))
-    clean = table[table["interrupted"] == 0]
-    assert (len(table), len(clean)) == (233, 200)
+    unused = (table["interrupted"] == 1) | (table["practice"] == 1)
+    clean = table[~unused]
+    assert (len(table), table["practice"].sum(), len(clean)) == (247, 13, 200)
     for analysis, name in [
         (pxd.psychometric, "thresholds"),
         (pxd.learning_analyze, "people"),
+        (pxd.learning_analyze, "days"),
         (pxd.learning_fit, "fits"),
     ]:
         pd.testing.assert_frame_equal(analysis(whole).tables[name], analysis(clean).tables[name])
     run = pxd.fit(whole, encoder="none", vary="drift=coherence")
-    assert ((run.trials["split"] == "excluded") == (table["interrupted"] == 1)).all()
+    assert ((run.trials["split"] == "excluded") == unused).all()
+    for where, count in [("practice=1", 12), ("phase=practice", 12), ("practice>=0", 212), ("day=1", 50)]:
+        assert (pxd.read_trials(whole, where=where).frame["split"] != "excluded").sum() == count
     assert not pxd.read_trials(whole, deadline=50).frame["omitted"].any()
 
 
@@ -100,9 +103,68 @@ def test_a_study_in_format_1_still_opens_and_goes_on(tmp_path):
     assert pxd.experiment_status(study)["trials"].tolist() == [28, 28, 0]
 
 
+def layout(path):
+    with closing(sqlite3.connect(path)) as connection:
+        columns = "SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c"
+        indexes = "SELECT sql FROM sqlite_master WHERE type = 'index'"
+        return [set(connection.execute(query)) for query in (columns, indexes, "PRAGMA user_version")]
+
+
+def test_format_1_opens_whole_and_gains_no_practice(tmp_path):
+    """Never remake this fixture. Format 1's own server and page made it, with scripted people on a shared link."""
+    study = shutil.copytree(FIXTURES / "study-format-1-shared-link", tmp_path / "study")
+    with closing(sqlite3.connect(study / "study.sqlite")) as connection:
+        assert connection.execute("PRAGMA user_version").fetchall() == [(1,)]
+        names = ("study", "participants", "visits", "trials")
+        before = {name: connection.execute(f"SELECT * FROM {name}").fetchall() for name in names}
+    then = pd.read_csv(study / "trials.csv")
+    pxd.experiment_export(study, out=tmp_path / "now.csv", frame_times=True)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "now.csv").drop(columns="practice"), then)
+    with folder.opened(study) as store:
+        for name, rows in before.items():
+            assert [tuple(row.values())[: len(rows[0])] for row in store.rows(f"SELECT * FROM {name}")] == rows
+
+    for _ in range(2):
+        with folder.running(study) as engine:
+            people = everyone(engine.store)
+            assert not engine.state(people["p001"]["token"])["examples"]
+            assert {shown(engine, people[name]["token"])["phase"] for name in ("p001", "p003", "p004")} == {"pre"}
+            assert everyone(engine.store)["p004"]["condition"] == "350ms"
+    with (study / "study.toml").open("a", encoding="utf-8") as file:
+        file.write("[practice]\nmost_trials = 20")
+    with pytest.raises(pxd.InputError, match=r"'practice.most_trials' was 0"), folder.running(study):
+        pass
+    with folder.running(write_study(tmp_path / "new", {})):
+        assert layout(study / "study.sqlite") == layout(tmp_path / "new" / "study.sqlite")
+
+
+def test_in_format_1_a_study_that_no_one_began_gains_practice_and_a_pilot_keeps_its_data(tmp_path):
+    study = shutil.copytree(FIXTURES / "study-format-1-shared-link", tmp_path / "study")
+    with closing(sqlite3.connect(shutil.copy(study / "study.sqlite", study / "pilot.sqlite"))) as connection:
+        piloted = as_pilot(read_settings(study)).model_dump_json(exclude={"practice", "words"})
+        connection.execute("UPDATE study SET settings = ?", [piloted])
+        connection.commit()
+    with folder.running(study, pilot=True):
+        assert len(pxd.experiment_export(study, pilot=True)) == 8
+    for name in ("halfway", "phone", "done"):
+        pxd.experiment_withdraw(study, name)
+    with folder.running(study) as engine:
+        assert shown(engine, everyone(engine.store)["p001"]["token"])["phase"] == "practice"
+
+
+def test_a_migration_that_fails_changes_nothing(tmp_path):
+    study = shutil.copytree(FIXTURES / "study-format-1", tmp_path / "study")
+    with closing(sqlite3.connect(study / "study.sqlite")) as connection:
+        connection.execute("DROP INDEX answered_once")
+    before = layout(study / "study.sqlite")
+    with pytest.raises(OSError, match="answered_once"):
+        pxd.experiment_status(study)
+    assert layout(study / "study.sqlite") == before
+
+
 def test_a_newer_or_foreign_database_is_refused_and_left_alone(tmp_path):
     path = pxd.experiment_new(tmp_path).with_suffix(".sqlite")
-    for statement, words in [("CREATE TABLE mine (a)", "not a pixeldrift"), ("PRAGMA user_version = 2", "Upgrade")]:
+    for statement, words in [("CREATE TABLE mine (a)", "not a pixeldrift"), ("PRAGMA user_version = 3", "Upgrade")]:
         with closing(sqlite3.connect(path)) as connection:
             connection.execute(statement)
         content = path.read_bytes()

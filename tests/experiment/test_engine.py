@@ -3,7 +3,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from experiment.rig import SHORT, Detector, write_study
+from experiment.rig import SHORT, Detector, report_for, shown, sit, write_study
 
 import pixeldrift as pxd
 from pixeldrift.experiment import folder
@@ -12,31 +12,10 @@ from pixeldrift.experiment.running import engine as engine_module
 from pixeldrift.experiment.running.enrolment import everyone
 from pixeldrift.experiment.running.messages import Press, Refusal, Report
 from pixeldrift.experiment.running.schedule import next_sitting
-from pixeldrift.experiment.simulation import SEAT, perfect_report, play
+from pixeldrift.experiment.simulation import SEAT, play
 from pixeldrift.stimuli.dots import DotField
 
 HOUR, DAY = 3600, 86400
-
-
-def report_for(engine, trial, response=None):
-    field = engine.settings.field(trial["condition"], trial["update_hz"])
-    return perfect_report(trial["attempt"], field, response or trial["target"], 0.8)
-
-
-def sit(engine, token, trials, seat=SEAT):
-    """Answers trials correctly, and returns the last reply."""
-    engine.consent(token)
-    reply = {"more": False}
-    for _ in range(trials):
-        if not reply["more"]:
-            visit = engine.begin(token, seat)["visit"]
-        reply = engine.answer(token, report_for(engine, engine.trial(token, visit)))
-    return reply
-
-
-def shown(engine, token, seat=SEAT):
-    engine.consent(token)
-    return engine.trial(token, engine.begin(token, seat)["visit"])
 
 
 def test_the_protocol_is_followed():
@@ -59,10 +38,11 @@ def test_the_protocol_is_followed():
             assert block["coherence"].tolist() == [float(pxd.Staircase().replay(outcomes[:n]).level) for n in range(6)]
 
 
-def test_groups_are_balanced_among_those_who_consent(start):
+def test_groups_are_balanced_among_those_who_start(start):
     engine, tokens = start({"recruitment.participants": 30})
     for token in tokens[::3] * 2:
-        engine.consent(token)
+        engine.consent(tokens[tokens.index(token) + 2])
+        shown(engine, token)
         sizes = Counter(person["condition"] for person in everyone(engine.store).values())
         sizes = [sizes[condition.name] for condition in engine.settings.conditions]
         assert max(sizes) - min(sizes) <= 1
@@ -137,6 +117,43 @@ def test_impossible_reports_change_nothing(start):
     assert engine.answer(token, report_for(engine, trial))["correct"] is True
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"shown_ms": -5e8},
+        {"shown_ms": 20},
+        {"frame_times_ms": (0,)},
+        {"frame_times_ms": (0,) * 30},
+        {"frame_times_ms": tuple(-5e8 + 17 * frame for frame in range(30))},
+        {"frame_times_ms": (0, 40, 30, *(16.7 * frame for frame in range(3, 30)))},
+        {"answer": Press(response="expansion", ms=60_000)},
+        {"early": (Press(response="expansion", ms=-5e8),)},
+        {"early": (Press(response="expansion", ms=900),)},
+    ],
+)
+def test_a_trial_with_impossible_times_is_flagged_and_drawn_anew(start, tmp_path, change):
+    engine, (token, *_) = start({"conditions": '[{name = "a", duration_ms = 500, lifetime_ms = 75}]'})
+    engine.answer(token, report_for(engine, shown(engine, token)).model_copy(update=change))
+    sit(engine, token, 1)
+    table = pxd.experiment_export(tmp_path)[["trial", "interruption", "rt", "resumed_after"]]
+    assert table.to_csv(index=False).split()[1:] == ["1,timing,,", "1,,0.8,timing"]
+
+
+@pytest.mark.parametrize(("outcomes", "passed"), [("+++", 1), ("++-+++", 1), ("+-++-++", 0)])
+def test_practice_ends_at_its_criterion_or_its_limit(start, tmp_path, outcomes, passed):
+    rules = {"practice.correct_in_a_row": 3, "practice.most_trials": 7, "trial.feedback_in": []}
+    engine, (token, *_) = start(rules)
+    engine.answer(token, Report(attempt=shown(engine, token)["attempt"], interruption="focus"))
+    for count, outcome in enumerate(outcomes, 1):
+        trial = shown(engine, token)
+        wrong = min({"expansion", "contraction"} - {trial["target"]})
+        reply = engine.answer(token, report_for(engine, trial, wrong if outcome == "-" else None))
+        assert (reply["correct"], reply["more"]) == (outcome == "+", count < len(outcomes))
+    assert (shown(engine, token)["phase"], engine.state(token)["practising"]) == ("pre", False)
+    status = pxd.experiment_status(tmp_path).iloc[0]
+    assert status[["practice_trials", "practice_passed", "trials"]].tolist() == [len(outcomes), passed, 0]
+
+
 def test_the_display_sets_the_rate_only_if_it_is_slow(start):
     engine, (token, *_) = start()
     for refresh_hz, update_hz in [(29.97, 30), (50, 50), (59.94, 60), (240, 60)]:
@@ -182,7 +199,7 @@ def test_one_sitting_a_day_and_the_rule_for_missed_days(start):
     engine, _ = start({"recruitment.most_missed_days": 4, "recruitment.completion_codes": ["LAST"]})
     assert engine.state(token)["place"]["day"] == 2
     play(engine, token, Detector(3, 0, 0), engine.clock.sleep)
-    assert engine.state(token)["code"] == {"day": 4, "text": "LAST"}
+    assert engine.state(token)["code"].items() >= {"day": 4, "text": "LAST"}.items()
 
 
 def test_the_protocol_is_fixed_once_someone_has_consented(start, tmp_path):

@@ -7,7 +7,7 @@ from experiment.rig import in_thread
 pytestmark = pytest.mark.browser
 
 _PLAY = """async ([hz, movieHz, frames, stall]) => {
-  const { measureRefresh, play } = await import("./timing.js");
+  const { measureRefresh, play } = await import("./stimulus/timing.js");
   let refresh = 0;
   const time = (count) => Math.floor(1234.5 + (count * 1000) / hz);  // whole milliseconds, as Safari gives
   const refreshMs = await measureRefresh(async () => time(++refresh));

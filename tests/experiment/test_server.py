@@ -16,7 +16,7 @@ from pixeldrift.stimuli.dots import DotField
 def served(start):
     engine, tokens = start({"recruitment.open_places": 2, "trial.respond": "anytime"})
     with in_thread(engine) as port, closing(Client(port)) as client:
-        yield client, tokens, engine.store.value("SELECT join_token FROM study")
+        yield client, tokens, engine.store.join_token()
 
 
 def status_of(client, *request):
@@ -65,6 +65,8 @@ def test_a_link_opens_its_own_trials_and_nothing_else(served, tmp_path):
     for wrong in ["", tokens[0][:-1], "p001", "' OR ''='", "é"]:
         for step, message in (steps | {"join": joining}).items():
             assert status_of(client, step, wrong, message) == 401
+        assert status_of(client, "arrive", wrong, {"external_id": "x"}) == 401
+        assert status_of(client, "examples", wrong, {"refresh_hz": 60}) == 401
     assert status_of(client, "state", join_token) == status_of(client, "join", tokens[0], joining) == 401
     assert status_of(client, "trial", tokens[1], {"visit": 1}) == status_of(client, "answer", tokens[1], report) == 409
     assert pxd.experiment_export(tmp_path)["interruption"].tolist() == ["unanswered"]
@@ -84,10 +86,10 @@ def test_large_and_malformed_requests_are_refused(served):
     good = perfect_report(1, DotField(), "expansion", 0.1).model_dump()
     for change in [{"shown_ms": np.nan}, {"attempt": 2**70}, {"correct": True}, {"\ud800": 1}, {"early": None}]:
         assert status_of(client, "answer", token, good | change) == 422
-    for change in [{"time_zone": "../../x"}, {"browser": "\x1b[2J"}, {"browser": "\ud800"}, {"refresh_hz": 0}]:
+    for change in [{"browser": "\x1b[2J"}, {"browser": "\ud800"}, {"refresh_hz": 0}]:
         assert status_of(client, "begin", token, SEAT.model_dump() | change) == 422
-    for zone in ["Mars/Olympus", "Europe", "/etc/hostname", "__init__/x"]:
-        assert status_of(client, "begin", token, SEAT.model_dump() | {"time_zone": zone}) == 422
+    for zone in ["../../x", "Mars/Olympus", "Europe", "/etc/hostname", "__init__/x"]:
+        assert status_of(client, "begin", token, SEAT.model_dump() | {"time_zone": zone}) == 403
     assert client.send("answer", token, good)["interruption"] is None
 
 
@@ -95,9 +97,8 @@ def test_a_shared_link_gives_each_id_one_place_while_there_are_any(served, tmp_p
     client, _, join_token = served
     for letter, name in [("a", "ann"), ("a", "ann"), ("b", "=1+1")]:
         client.send("join", join_token, {"token": letter * 32, "external_id": name})
-    for name, words in [("ann", "another browser"), ("cy", "full")]:
-        with pytest.raises(Refusal, match=words):
-            client.send("join", join_token, {"token": "c" * 32, "external_id": name})
+    with pytest.raises(Refusal, match="full"):
+        client.send("join", join_token, {"token": "c" * 32, "external_id": "cy"})
     assert status_of(client, "join", join_token, {"token": "easy", "external_id": "cy"}) == 422
     first_trial(client, "a" * 32, SEAT.model_copy(update={"browser": "=SUM(A1)"}))
     pxd.experiment_status(tmp_path, out=tmp_path / "people.csv")

@@ -1,12 +1,16 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
+from typing import get_args
 
 import pytest
 from experiment.rig import write_study
 
 import pixeldrift as pxd
-from pixeldrift.experiment.design.reading import as_pilot, read_settings
+from pixeldrift.experiment.design.reading import as_pilot, as_settings, read_settings
 from pixeldrift.experiment.protocol import Protocol
+from pixeldrift.experiment.running.messages import Interruption
 from pixeldrift.stimuli.dots import DotField
 
 
@@ -56,6 +60,12 @@ def test_what_the_keys_mean(tmp_path, changes, responses):
         ("[display]\ndistance_cm = 20", "between"),
         ("[recruitment]\ncompletion_codes = ['a', 'b']", "each of the 11 days"),
         ("[trial]\ngap_ms = '400 ms'", "without quotes or a unit"),
+        ("[practice]\nmost_trials = 3", "at least 'correct_in_a_row'"),
+        ("[text]\nlanguage = 'French'", "pt-BR"),
+        ("[recruitment]\ncompletion_url = 'javascript:{code}'", "starts with https://"),
+        ("[recruitment]\ncompletion_url = 'https://example.org/{code}'", "needs 'completion_codes'"),
+        ("[words]\nagre = 'Oui'", "Did you mean 'words.agree'"),
+        ("[words]\nday_title = 'Jour {jour}'", "no {jour} for 'words.day_title'. It can fill in {day}, {days}"),
         ("trial = 3", "'trial' cannot be '3'"),
     ],
 )
@@ -63,6 +73,26 @@ def test_a_bad_setting_is_named_with_its_fix(tmp_path, text, words):
     (tmp_path / "study.toml").write_text(text, encoding="utf-8")
     with pytest.raises(pxd.InputError, match=f"study.toml: .*{words}"):
         read_settings(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("days", "codes", "piloted"), [(3, "ABCDE", "ABE"), (0, "AB", "AB"), (3, "Z", "Z"), (3, "", "")]
+)
+def test_a_pilot_has_the_codes_of_the_days_that_it_stands_for(days, codes, piloted):
+    tables = {"protocol": {"training_days": days}, "recruitment": {"completion_codes": list(codes)}}
+    assert as_pilot(as_settings(tables, "")).recruitment.completion_codes == tuple(piloted)
+
+
+def test_every_sentence_is_used_and_the_page_has_none_of_its_own():
+    root, words = Path(pxd.__file__).with_name("experiment"), set(as_settings({}, "").words)
+    code = {kind: "".join(file.read_text("utf-8") for file in root.rglob(f"*.{kind}")) for kind in ("js", "py", "html")}
+    whole = "".join(code.values())
+    assert set(re.findall(r'say\("(\w+)"', whole)) <= words
+    composed = {f"paused_{reason}" for reason in get_args(Interruption)} | {"stopped_title"}
+    composed |= {f"{response}_motion" for response in ("left", "right", "expansion", "contraction")}
+    composed |= {"answer_after", "answer_anytime", "inches"}
+    assert words - set(re.findall(r'(?:"|words\.)(\w+)', whole)) == composed
+    assert not re.findall(r'["`][A-Z][a-z]+ [a-z]+', re.sub(r"//.*", "", code["js"]))
 
 
 def test_a_file_from_notepad_is_read_or_named(tmp_path):

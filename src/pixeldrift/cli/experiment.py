@@ -70,8 +70,10 @@ def export(
     """Write every trial so far, as a table that the analyses read as it is."""
     out = out or study_dir / ("pilot.csv" if pilot else "trials.csv")
     table = pxd.experiment_export(study_dir, out=out, overwrite=overwrite, frame_times=frame_times, pilot=pilot)
-    people, interrupted = counted(table["participant"].nunique(), "person", "people"), int(table["interrupted"].sum())
-    typer.echo(f"Wrote {out}: {counted(len(table) - interrupted, 'trial')} of {people}, and {interrupted} interrupted.")
+    people, answered = counted(table["participant"].nunique(), "person", "people"), table[table["interrupted"] == 0]
+    practice, interrupted = int(answered["practice"].sum()), len(table) - len(answered)
+    trials = counted(len(answered) - practice, "trial")
+    typer.echo(f"Wrote {out}: {trials} of {people}, besides {practice} of practice and {interrupted} interrupted.")
 
 
 @experiment.command()
@@ -84,10 +86,11 @@ def backup(study_dir: StudyFolder, out: Annotated[Path, typer.Option(metavar="DI
 def withdraw(
     study_dir: StudyFolder,
     participant: Annotated[str, typer.Argument(help="A name such as p007, or a Prolific ID.")],
+    by: Annotated[str | None, typer.Option(metavar="name|external_id", help="Which of the two it is.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Delete a participant's link and data for good."""
     if not yes:
         typer.confirm(f"Delete {participant} and all of their trials for good?", abort=True)
-    trials = counted(pxd.experiment_withdraw(study_dir, participant), "trial")
+    trials = counted(pxd.experiment_withdraw(study_dir, participant, by=by), "trial")
     typer.echo(f"Deleted {participant} and {trials}. Earlier exports and backups still hold them, so replace those.")

@@ -22,7 +22,13 @@ _missing: ModuleNotFoundError | None = None
 try:
     from pixeldrift.experiment import folder, simulation
     from pixeldrift.experiment.database.store import Store
-    from pixeldrift.experiment.design.reading import SETTINGS_FILE, TEMPLATE, as_settings, read_settings
+    from pixeldrift.experiment.design.reading import (
+        SETTINGS_FILE,
+        TEMPLATE,
+        as_settings,
+        has_example_consent,
+        read_settings,
+    )
     from pixeldrift.experiment.design.settings import MOST_PEOPLE
     from pixeldrift.experiment.running import enrolment
     from pixeldrift.experiment.running.engine import Engine
@@ -74,11 +80,11 @@ def experiment_serve(
         here = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         lines = [f"{name}  {link}" for name, link in _links(engine.store, url or here).items()]
         if engine.settings.recruitment.open_places:
-            secret = engine.store.value("SELECT join_token FROM study")
+            secret = engine.store.join_token()
             lines.append(f"Shared link  {url or here}?join={secret}&PROLIFIC_PID={{{{%PROLIFIC_PID%}}}}")
         if not quiet:
             print(*lines, sep="\n", flush=True)
-        if not pilot and engine.settings.text.consent == as_settings({}, "").text.consent:
+        if not pilot and has_example_consent(engine.settings):
             say(f"The consent text in {SETTINGS_FILE} is still the example. Replace it before you recruit.")
         if not ip_address(address).is_loopback:
             say("Other computers can connect, over plain HTTP. On the internet, put an HTTPS proxy in front.")
@@ -147,15 +153,16 @@ def experiment_backup(study_dir: Place, out: Place) -> Path:
 
 
 @checks_keywords
-def experiment_withdraw(study_dir: Place, participant: str) -> int:
+def experiment_withdraw(study_dir: Place, participant: str, *, by: str | None = None) -> int:
     """Delete a participant's link and data for good, and return the number of trials. The study may be running.
 
     Args:
         participant: A name such as "p007", or an ID from a recruiting site.
+        by: "name" or "external_id". It is needed if someone's ID looks like a name.
     """
     _require_extra()
     with folder.opened(Path(study_dir)) as store:
-        return enrolment.withdraw(store, participant)
+        return enrolment.withdraw(store, participant, by)
 
 
 @checks_keywords
@@ -174,7 +181,7 @@ def experiment_simulate(
     Args:
         study: A study's folder, which is only read. Or settings, such as {"protocol": {"training_days": 2}}.
         observer: A function from a trial's row, as a dict, to its response and the RT in seconds from onset.
-            It gets each person's trials in order, one person after another.
+            It gets each person's trials in order, one person after another. It gets no practice.
         seed: Seeds the conditions, orders, directions and dots. The observer brings its own random numbers.
             By default a fresh seed is drawn and printed. The table's `attrs["seed"]` holds the one that was used.
         out: A CSV file to write.
@@ -184,6 +191,7 @@ def experiment_simulate(
     if not 1 <= participants <= MOST_PEOPLE:
         raise InputError(f"'participants' must be from 1 to {MOST_PEOPLE:,}, not {participants}.")
     settings = as_settings(study, "The settings") if isinstance(study, Mapping) else read_settings(Path(study))
+    settings = settings.model_copy(update={"practice": settings.practice.model_copy(update={"most_trials": 0})})
     destination = _destination(out, "experiment simulate", overwrite)
     seed = choose_seed(seed, Progress(quiet))
     name = f"Simulating {counted(participants, 'observer')}"

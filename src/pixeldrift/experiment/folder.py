@@ -50,20 +50,28 @@ def running(folder: Path, pilot: bool = False) -> Iterator[Engine]:
         raise InputError(f"{folder}: is being served already. Stop that server first.") from None
     with lock, _connected(path, settings) as store:
         with store.transaction():
+            if pilot or not _started(store):
+                store.update("study", {"defaults": "{}"})
+            elif defaults := store.defaults():
+                settings = read_settings(folder, defaults)
             _adopt(store, settings, folder, pilot)
         yield Engine(store, settings)
+
+
+def _started(store: Store) -> int:
+    return int(store.value("SELECT count(consented) FROM participants"))
 
 
 def _adopt(store: Store, settings: Settings, folder: Path, pilot: bool) -> None:
     before, now = store.settings().fixed(), settings.fixed()
     changes = [f"'{name}' was {before[name]} and is now {now[name]}" for name in now if before[name] != now[name]]
-    if changes and pilot:
+    if pilot and any(before[name] != now[name] for name in now if not name.startswith("practice.")):
         store.connection.execute("DELETE FROM participants")  # a pilot is for trying settings
-    started = store.value("SELECT count(consented) FROM participants")
-    if changes and started:
+    started = _started(store)
+    if changes and started and not pilot:
         raise InputError(
             f"{folder / SETTINGS_FILE}: the protocol cannot change once people have started, because their trials "
             f"would no longer compare: {'; '.join(changes)}. Change it back, or make a new study folder."
         )
-    store.update("study", {"settings": settings.model_dump_json()})
+    store.keep_settings(settings)
     invite(store, started + len(settings.conditions) if pilot else settings.recruitment.participants)

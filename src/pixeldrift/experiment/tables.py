@@ -9,17 +9,20 @@ from pixeldrift.experiment.database.store import Row, Store
 from pixeldrift.experiment.design.settings import Settings
 from pixeldrift.experiment.running.enrolment import everyone, name_of
 from pixeldrift.experiment.running.messages import Setup
+from pixeldrift.experiment.running.places import holders
+from pixeldrift.experiment.running.practice import PRACTICE, practised
 from pixeldrift.experiment.running.schedule import WAITING, earnings, standing
 from pixeldrift.stimuli.dots import DIRECTIONS, DotField
 
 _WHEN = ("participant", "group", "phase", "day", "block", "trial", "attempt")
 _STIMULUS = ("dot_seed", "signal_dots", *(field.name for field in fields(DotField)))
 _ANSWER = ("response", "correct", "rt", "rt_offset", "early_presses", "early_response", "early_rt")
-_QUALITY = ("interrupted", "interruption", "shown_ms", "dropped_frames", "time_utc", "visit", *Setup.model_fields)
+_FLAGS = ("practice", "interrupted", "interruption")
+_QUALITY = ("shown_ms", "dropped_frames", "time_utc", "visit", *Setup.model_fields)
 
 DESIGN = (*_WHEN, "coherence", "strength", "target", "feedback", *_STIMULUS)
 """The columns that are known before a trial is answered."""
-COLUMNS = (*_WHEN, "coherence", "strength", "target", "feedback", *_ANSWER, *_STIMULUS, *_QUALITY)
+COLUMNS = (*_WHEN, "coherence", "strength", "target", "feedback", *_ANSWER, *_STIMULUS, *_FLAGS, *_QUALITY)
 
 
 def derived(trial: Row, settings: Settings, field: Row) -> Row:
@@ -45,6 +48,7 @@ def trials_table(store: Store, frame_times: bool = False) -> pd.DataFrame:
         for trial in trials:
             trial |= derived(trial, settings, dots[trial["update_hz"]])
             trial |= {"time_utc": _utc(trial["sent"]), "interrupted": int(trial["response"] is None)}
+            trial["practice"] = int(trial["phase"] == PRACTICE)
             if trial["interrupted"]:
                 trial |= {"feedback": 0, "interruption": trial["interruption"] or "unanswered"}
         if trials:
@@ -57,8 +61,9 @@ def trials_table(store: Store, frame_times: bool = False) -> pd.DataFrame:
 def people_table(store: Store, now: float) -> pd.DataFrame:
     """A row for each link. The day and block are those of the person's next trial."""
     settings, rows = store.settings(), []
+    placed = holders(store, settings, now)
     for name, person in everyone(store).items():
-        where = standing(store, settings, person, now)
+        where, practice = standing(store, settings, person, now), practised(store, settings.practice, person)
         query = "SELECT count(interruption) FROM trials WHERE participant = ?"
         rows.append(
             {
@@ -74,6 +79,9 @@ def people_table(store: Store, now: float) -> pd.DataFrame:
                 "consented_utc": _utc(person["consented"]),
                 "last_trial_utc": _utc(where.last["sent"] if where.last else None),
                 "opens_utc": _utc(where.opens if where.stage == WAITING else None),
+                "has_place": int(person["id"] in placed),
+                "practice_trials": practice.trials,
+                "practice_passed": int(practice.passed) if practice.trials and practice.over else None,
             }
         )
     return pd.DataFrame(rows).convert_dtypes()

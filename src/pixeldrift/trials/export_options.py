@@ -11,7 +11,7 @@ from pixeldrift.io.spelling import folded
 from pixeldrift.trials.exports import Export, matching, recognise
 from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.responses import NO_RESPONSE, RIGHT, WRONG
-from pixeldrift.trials.selection import selected_by
+from pixeldrift.trials.selection import parse_condition, selected_by
 
 
 def with_export_defaults(columns: Columns, options: ReadOptions) -> ReadOptions:
@@ -30,6 +30,10 @@ def with_export_defaults(columns: Columns, options: ReadOptions) -> ReadOptions:
         options = _of_one_kind(columns, options, export, export.kind, response)
     if export.void and columns.find(export.void[0]) and export.void[1] in columns.labels(export.void[0])[rows]:
         options = replace(options, where=(*options.where, "!=".join(export.void)))
+    is_asked_for = any(export.practice in parse_condition(condition) for condition in given.where)
+    if export.practice and not is_asked_for and columns.find(export.practice):
+        has_practice = "1" in columns.labels(export.practice)[rows]
+        options = replace(options, where=(*options.where, *[f"{export.practice}!=1"] * has_practice))
     if response:
         if not (given.target or options.response_map or columns.find("split")):
             options = _with_scored_target(columns, options, export, response)

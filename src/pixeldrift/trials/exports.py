@@ -22,6 +22,7 @@ class Export:
         named_kinds: Whether the kinds are the experimenter's names for screens, so that trials share one.
         only_on_trials: Columns, or patterns of them, that are empty on other rows.
         void: A column, and its value on a trial that was skipped or broken off, which is no omission.
+        practice: A column that is 1 on practice trials. They are left out unless a `--where` has that word.
         no_response: What it writes for the response when there was none, besides `None` and `timeout`.
     """
 
@@ -36,6 +37,7 @@ class Export:
     named_kinds: bool = False
     only_on_trials: tuple[str, ...] = ()
     void: tuple[str, str] | None = None
+    practice: str | None = None
     no_response: tuple[str, ...] = ()
 
 
@@ -50,7 +52,10 @@ EXPORTS = (
         "PsychoPy", ("*.keys", "*.thisN"), {"response": ("*.keys",), "rt": ("*.rt",), "target": ("corrAns",)},
         milliseconds=False, scores=("*.corr",), only_on_trials=("*.thisN",),
     ),
-    Export("pixeldrift", ("dot_seed", "attempt", "interruption"), {}, milliseconds=False, void=("interrupted", "1")),
+    Export(
+        "pixeldrift", ("dot_seed", "attempt", "interruption"), {},
+        milliseconds=False, void=("interrupted", "1"), practice="practice",
+    ),
     Export(
         "jsPsych", ("trial_type", "trial_index", "time_elapsed"),
         {

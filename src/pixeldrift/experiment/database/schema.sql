@@ -1,8 +1,9 @@
--- Format 1. Times are seconds since 1970, in UTC. No table holds a network address.
+-- Format 2. Times are seconds since 1970, in UTC. No table holds a network address.
 
 CREATE TABLE study (
-    settings TEXT NOT NULL,  -- JSON: study.toml as it was last served
-    join_token TEXT NOT NULL
+    settings TEXT NOT NULL,  -- JSON: study.toml as it was last served, without [words]
+    join_token TEXT NOT NULL,
+    defaults TEXT NOT NULL DEFAULT '{}'  -- JSON: the values of settings that did not exist when the study began
 );
 
 CREATE TABLE participants (
@@ -13,7 +14,8 @@ CREATE TABLE participants (
     consent TEXT,  -- as this person read it
     condition TEXT,
     test_orders TEXT,  -- JSON: each test's coherences
-    open_visit INTEGER  -- the only one that may ask for trials
+    open_visit INTEGER,  -- the only one that may ask for trials
+    claimed REAL  -- when the person last consented or began a visit
 );
 
 -- A run of trials in one window, with one set-up. A break, a pause or a reload starts another.
@@ -42,7 +44,7 @@ CREATE TABLE trials (
     phase TEXT NOT NULL,
     day INTEGER NOT NULL,
     block INTEGER NOT NULL,
-    trial INTEGER NOT NULL,
+    trial INTEGER NOT NULL,  -- 0 in practice
     coherence REAL NOT NULL,
     streak INTEGER NOT NULL,  -- with the coherence, where the staircase stood before this trial
     target TEXT NOT NULL,
@@ -64,4 +66,4 @@ CREATE TABLE trials (
     PRIMARY KEY (participant, attempt)
 );
 
-CREATE UNIQUE INDEX answered_once ON trials (participant, trial) WHERE response IS NOT NULL;
+CREATE UNIQUE INDEX answered_once ON trials (participant, trial) WHERE response IS NOT NULL AND trial > 0;

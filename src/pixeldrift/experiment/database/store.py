@@ -12,13 +12,17 @@ from pixeldrift.errors import InputError
 from pixeldrift.experiment.design.reading import as_settings
 from pixeldrift.experiment.design.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 Row = dict[str, Any]
 
 
 def new_token() -> str:
     return secrets.token_hex(16)
+
+
+def _stored(settings: Settings) -> str:
+    return settings.model_dump_json(exclude={"words"})
 
 
 @final
@@ -53,11 +57,24 @@ class Store:
         # Readers never hold up the server, and a commit returns only once the disk has it.
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
             self.connection.execute(f"PRAGMA {pragma}")
+        if found < FORMAT:
+            with self.transaction():
+                self._bring_up_to_date(create)
+
+    def _bring_up_to_date(self, create: Settings | None) -> None:
+        found = self.value("PRAGMA user_version")  # again, since another process may have been first
         if not found and create:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self.connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT};")
-            self.insert("study", {"settings": create.model_dump_json(), "join_token": new_token()})
-            self.connection.commit()
+            self._run("schema.sql")
+            self.insert("study", {"settings": _stored(create), "join_token": new_token()})
+        else:
+            for version in range(found + 1, FORMAT + 1):
+                self._run(f"to-format-{version}.sql")
+        self.connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _run(self, script: str) -> None:
+        """One statement at a time, because `executescript` would end the transaction."""
+        for statement in Path(__file__).with_name(script).read_text(encoding="utf-8").split(";\n"):
+            self.connection.execute(statement)
 
     def close(self) -> None:
         self.connection.close()
@@ -101,7 +118,18 @@ class Store:
 
     def settings(self) -> Settings:
         """Those under which the trials were run, whatever study.toml says now."""
-        return as_settings(json.loads(self.value("SELECT settings FROM study")), self.name)
+        return as_settings(json.loads(self.value("SELECT settings FROM study")), self.name, self.defaults())
+
+    def keep_settings(self, settings: Settings) -> None:
+        self.update("study", {"settings": _stored(settings)})
+
+    def defaults(self) -> Row:
+        """Tables of settings that did not exist when the study began, with the values that leave it as it was."""
+        return dict(json.loads(self.value("SELECT defaults FROM study")))
+
+    def join_token(self) -> str:
+        """The secret in the shared link."""
+        return str(self.value("SELECT join_token FROM study"))
 
     def copy_to(self, path: Path) -> None:
         """Write the database as it is at one moment, even while a server adds to it."""

@@ -1,5 +1,6 @@
 """What study.toml may hold. The defaults are in the template beside this file."""
 
+import re
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, final
 
@@ -12,6 +13,7 @@ from pixeldrift.stimuli.dots import DIRECTIONS, EXPANSION, DotField
 MOST_PEOPLE = 5000
 RATE_TOLERANCE = 0.97
 """A display counts as having a rate if it has this share of it, as one of 59.94 Hz has 60."""
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 Prose = Annotated[str, Field(min_length=1, max_length=50_000)]
@@ -32,6 +34,7 @@ class Checked(BaseModel):
 
 
 class Text(Checked):
+    language: Annotated[str, Field(pattern="^[a-z]{2,3}(-[A-Z][a-z]{3})?(-[A-Z]{2}|-[0-9]{3})?$")]
     title: Name
     consent: Prose
     instructions: Prose
@@ -41,14 +44,37 @@ class Text(Checked):
 class Recruitment(Checked):
     participants: People
     open_places: People
+    hold_minutes: Annotated[float, Field(ge=1, le=1e6)]
+    places_per_address: Annotated[int, Field(ge=1, le=MOST_PEOPLE)]
     most_missed_days: Annotated[int, Field(ge=0)]
     completion_codes: tuple[Name, ...]
+    completion_url: Annotated[str, Field(pattern=r"^(https?://\S*\{code\}\S*)?$")]
+    redirect_after_s: Annotated[float, Field(ge=0, le=3600)]
+
+    @model_validator(mode="after")
+    def _has_codes(self) -> Self:
+        if self.completion_url and not self.completion_codes:
+            raise InputError("'completion_url' needs 'completion_codes' to send.")
+        return self
 
 
 class Condition(Checked):
     name: Name
     duration_ms: Milliseconds
     lifetime_ms: float
+
+
+class Practice(Checked):
+    examples: bool
+    coherence: Annotated[float, Field(gt=0, le=1)]
+    correct_in_a_row: Annotated[int, Field(ge=1)]
+    most_trials: Annotated[int, Field(ge=0, le=1000)]
+
+    @model_validator(mode="after")
+    def _can_be_passed(self) -> Self:
+        if 0 < self.most_trials < self.correct_in_a_row:
+            raise InputError("'most_trials' must be 0, or at least 'correct_in_a_row'.")
+        return self
 
 
 class Days(Checked):
@@ -109,12 +135,14 @@ class Settings(Checked):
     text: Text
     recruitment: Recruitment
     conditions: Annotated[tuple[Condition, ...], Field(min_length=1, max_length=24)]
+    practice: Practice
     protocol: Protocol
     days: Days
     trial: Trial
     bonus: Bonus
     dots: Dots
     display: Display
+    words: dict[str, Prose]
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -146,9 +174,13 @@ class Settings(Checked):
         times = next(each for each in self.conditions if each.name == condition).model_dump(exclude={"name"})
         return _field(**times, **self.dots.model_dump(exclude={"update_hz"}), update_hz=float(update_hz))
 
+    def say(self, word: str, **values: str) -> str:
+        """One of the page's sentences, with its placeholders filled in."""
+        return PLACEHOLDER.sub(lambda match: values[match[1]], self.words[word])
+
     def fixed(self) -> dict[str, Any]:
         """The settings that cannot change under a running study, by their dotted names."""
-        return _flat(self.model_dump(mode="json", exclude={"text", "recruitment"}))
+        return _flat(self.model_dump(mode="json", exclude={"text", "recruitment", "words"}))
 
 
 def _flat(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field
 from pixeldrift.experiment.design.settings import Centimetres, Checked
 from pixeldrift.stimuli.dots import MOST_FRAMES
 
-UNKNOWN_LINK, NOT_NOW, INVALID = 401, 409, 422
+UNKNOWN_LINK, BARRED, NOT_NOW, INVALID, CROWDED = 401, 403, 409, 422, 429
 
 
 @final
 class Refusal(Exception):
-    """A request that cannot be met. The message is for the participant, and the status is HTTP's."""
+    """A request that cannot be met. The status is HTTP's, and unless it is INVALID the message is one of `[words]`."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -24,20 +24,29 @@ def _time_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, OSError, ValueError):
-        raise ValueError("it is not a known time zone. Check the computer's clock settings") from None
+        raise ValueError("it is not a known time zone") from None
 
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Time = Annotated[float, Field(ge=-1e9, le=1e9)]
 """Milliseconds from the onset of the dots."""
-Interruption = Literal["focus", "zoom", "fullscreen", "connection", "frames", "reload"]
+Interruption = Literal["focus", "zoom", "fullscreen", "connection", "frames", "timing", "reload", "away"]
+ExternalId = Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
+Hertz = Annotated[float, Field(gt=0, le=10_000)]
+
+
+class Arriving(Checked):
+    """`key` is the token that the browser's storage holds for this ID, or a return code that was typed."""
+
+    external_id: ExternalId
+    key: Annotated[str, Field(pattern="^[0-9a-f]{0,32}$")] = ""
 
 
 class Joining(Checked):
     """The page makes its own personal token, so that it can ask again if the reply is lost."""
 
     token: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-    external_id: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
+    external_id: ExternalId
 
 
 class Setup(Checked):
@@ -50,9 +59,13 @@ class Setup(Checked):
     width_px: Count
     height_px: Count
     pixel_ratio: Annotated[float, Field(gt=0, le=100)]
-    refresh_hz: Annotated[float, Field(gt=0, le=10_000)]
+    refresh_hz: Hertz
     browser: Annotated[str, Field(pattern=r"^[ -~]{0,300}$")]
     resumed_after: Interruption | None = None
+
+
+class Viewing(Checked):
+    refresh_hz: Hertz
 
 
 class Asking(Checked):

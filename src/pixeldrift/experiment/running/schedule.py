@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pixeldrift.experiment.database.store import Row, Store
 from pixeldrift.experiment.design.settings import Days, Settings
 from pixeldrift.experiment.protocol import TRAINING, Place
+from pixeldrift.experiment.running.practice import Practised, practised
 
 INVITED, READY, WAITING, LAPSED, FINISHED = "invited", "ready", "waiting", "lapsed", "finished"
 
@@ -15,10 +16,11 @@ class Standing(NamedTuple):
     """A participant's progress at one moment.
 
     Attributes:
-        last: The last trial that was answered, with its `time_zone`.
+        last: The last trial after the practice that was answered, with its `time_zone`.
         place: Of the next trial, if there is one.
         opens: When the next sitting may start, if the last one is complete.
         missed: Whole days since the last trial on which the person could have come.
+        practice: How far it has come, if the next trial belongs to it.
     """
 
     stage: str
@@ -26,6 +28,7 @@ class Standing(NamedTuple):
     place: Place | None
     opens: float | None = None
     missed: int = 0
+    practice: Practised | None = None
 
     @property
     def done(self) -> int:
@@ -47,11 +50,12 @@ def standing(store: Store, settings: Settings, person: Row, now: float) -> Stand
     """Everything follows from the last answered trial, so there is no other state to lose."""
     last = store.row(
         "SELECT trials.*, time_zone FROM trials JOIN visits USING (participant, visit) "
-        "WHERE participant = ? AND response IS NOT NULL ORDER BY trial DESC",
+        "WHERE participant = ? AND response IS NOT NULL AND trial > 0 ORDER BY trial DESC",
         person["id"],
     )
     if last is None:
-        return Standing(INVITED if person["consented"] is None else READY, None, settings.protocol.place(0))
+        stage, practice = INVITED if person["consented"] is None else READY, practised(store, settings.practice, person)
+        return Standing(stage, None, settings.protocol.place(0), practice=None if practice.over else practice)
     if last["trial"] == settings.protocol.trials:
         return Standing(FINISHED, last, None)
     place, zone, days = settings.protocol.place(last["trial"]), last["time_zone"], settings.days

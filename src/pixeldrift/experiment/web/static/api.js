@@ -1,16 +1,26 @@
 // Talks to the server. Every request is safe to repeat, so it is repeated until it gets a reply.
 
-import { sleep } from "./timing.js";
+import { sleep } from "./stimulus/timing.js";
+import { forget, recall, remember } from "./storage.js";
 
-export const NOT_NOW = 409;
-const PATIENCE_MS = 15000;
+export const [UNKNOWN_LINK, BARRED, NOT_NOW, CROWDED] = [401, 403, 409, 429];
+const NOTICE_MS = 2000; // before the person is told of a wait
+const PATIENCE_MS = 15000; // before a request is given up and sent again
 const RETRY_MS = 1000;
+
+const banner = document.querySelector("#offline");
 
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    this.isForParticipant = [UNKNOWN_LINK, BARRED, NOT_NOW, CROWDED].includes(status);
   }
+}
+
+function noticeOutage() {
+  banner.hidden = false;
+  dispatchEvent(new Event("connectionlost"));
 }
 
 export class Api {
@@ -20,13 +30,14 @@ export class Api {
   }
 
   async send(step, body = {}) {
-    const banner = document.querySelector("#offline");
     for (;;) {
+      const slow = setTimeout(noticeOutage, NOTICE_MS);
       const reply = await this.#once(step, body).catch(() => null);
-      banner.hidden = reply !== null;
+      clearTimeout(slow);
+      if (reply) banner.hidden = true;
       if (reply?.ok) return reply.content;
-      if (reply) throw new Refusal(reply.status, reply.content.message ?? `The server said ${reply.status}.`);
-      dispatchEvent(new Event("connectionlost"));
+      if (reply) throw new Refusal(reply.status, reply.content.message);
+      noticeOutage();
       await sleep(RETRY_MS);
     }
   }
@@ -44,33 +55,17 @@ export class Api {
 
   // The report stays in the browser's storage until the server has replied, so that it outlives this page.
   async report(report) {
-    localStorage.setItem(this.outbox, JSON.stringify(report));
+    remember(this.outbox, JSON.stringify(report));
     try {
       return await this.send("answer", report);
     } finally {
-      localStorage.removeItem(this.outbox);
+      forget(this.outbox);
     }
   }
 
   async sendLeftover() {
-    const report = JSON.parse(localStorage.getItem(this.outbox));
+    const report = JSON.parse(recall(this.outbox));
     // A refusal means that the server has no use for it, as after a restore from a backup.
     if (report) await this.report({ ...report, after_reload: true }).catch(console.warn);
   }
-}
-
-// The token of the personal link. A shared link is swapped for one, which this browser then remembers.
-export async function personalToken() {
-  const query = new URLSearchParams(location.search);
-  if (query.has("join")) {
-    const id = query.get("PROLIFIC_PID") ?? "";
-    if (!id || id.includes("{")) throw new Error("This link lacks your ID. Please open it from the recruiting site.");
-    const key = `pixeldrift-joined-${query.get("join")}-${id}`;
-    const bytes = crypto.getRandomValues(new Uint8Array(16));
-    const token = localStorage.getItem(key) ?? Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-    localStorage.setItem(key, token);
-    await new Api(encodeURIComponent(query.get("join"))).send("join", { token, external_id: id });
-    history.replaceState(null, "", `${location.pathname}#${token}`);
-  }
-  return location.hash.slice(1);
 }

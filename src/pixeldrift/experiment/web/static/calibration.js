@@ -1,77 +1,100 @@
 // Finds the screen's width in centimetres and the viewing distance, in full screen.
 
-import { misfit, screenPx } from "./geometry.js";
-import { choose, element, fullScreen, show } from "./screens.js";
+import { alertLine, choose, element, fullScreen, show } from "./screens.js";
+import { misfit, screenPx } from "./stimulus/geometry.js";
+import { recall, remember } from "./storage.js";
+import { INCH_CM, inBothUnits, say } from "./words.js";
 
 const CARD_CM = 8.56;
-const INCH_CM = 2.54;
-const NARROWEST_CM = 10;
 const WIDEST_CM = 200;
+const DIAGONALS_CM = [20, 220];
+const TELEVISION_CM = 32.5 * INCH_CM; // the smallest laptops are 33 cm, so one that is entered as inches is beyond it
+const UNITS = { cm: 1, inches: INCH_CM };
+const METHOD = "pixeldrift-calibration";
 
-// A calibration holds for one screen. Another monitor almost always reports another size.
-export const screenKey = () => `pixeldrift-screen-${screen.width}x${screen.height}`;
+const diagonalPerWidth = () => Math.hypot(screen.width, screen.height) / screen.width;
 
-function numberField(text, properties) {
-  const input = element("input", { type: "number", step: "any", required: true, ...properties });
-  return [element("label", {}, text, input), input];
+// A card's size is a share of the screen's width, so it stays the same whatever the zoom.
+function drawCard(percent, card = element("div", { className: "card" })) {
+  card.style.width = `${percent}vw`;
+  return card;
+}
+
+// Asks for a length from `least` to `most` cm, in either unit. Resolves with cm, or with null after another button.
+async function askLength(label, [least, most], buttons, usualUnit) {
+  const input = element("input", { className: "length", inputMode: "decimal", autocomplete: "off" });
+  const radios = Object.keys(UNITS).map((value) =>
+    element("input", { type: "radio", name: "unit", value, checked: value === usualUnit }),
+  );
+  const unit = () => radios.find((radio) => radio.checked)?.value;
+  const cm = () => UNITS[unit()] * Number(input.value.normalize("NFKC").replace(",", "."));
+  const problem = () => {
+    if (!unit()) return say("choose_unit");
+    if (cm() >= least && cm() <= most) return null;
+    const size = UNITS[unit()];
+    return say("out_of_range", { least: Math.ceil(least / size), most: Math.floor(most / size), unit: say(unit()) });
+  };
+  const units = radios.map((radio) => element("label", {}, radio, say(radio.value)));
+  const fields = [element("p", {}, element("label", {}, say(label), input), ...units)];
+  return (await choose(buttons, { fields, problem })) === buttons[0] ? cm() : null;
 }
 
 // Each method resolves with the screen's width in cm, or with null if the person prefers the other.
-async function byCard(widthCm) {
-  const card = element("div", { className: "card" });
-  // The slider is the card's share of the screen's width, so the card keeps its size whatever the zoom.
-  const range = { min: (100 * CARD_CM) / WIDEST_CM, max: 50, step: 0.02 };
-  const slider = element("input", { type: "range", ariaLabel: "Size of the card", ...range });
-  slider.value = (100 * CARD_CM) / (widthCm ?? 40);
-  slider.oninput = () => (card.style.width = `${slider.value}vw`);
-  slider.oninput();
-  const how = "Hold a bank card to the screen. Move the slider, or press ← and →, until the blue card is as wide.";
-  show("card", "Measure your screen", how);
-  const other = await choose(["They match", "I know my screen's size"], slider, card);
-  return other ? null : (100 * CARD_CM) / slider.value;
+async function byCard() {
+  const smallest = (100 * CARD_CM) / WIDEST_CM;
+  const range = { min: smallest, max: 50, step: 0.02, value: smallest };
+  const slider = element("input", { type: "range", dir: "ltr", ariaLabel: say("card_slider"), ...range });
+  const card = drawCard(smallest);
+  const untouched = slider.value;
+  slider.oninput = () => drawCard(slider.value, card);
+  show("card", say("screen_title"), say("card"));
+  const problem = () => (slider.value === untouched ? say("card_untouched") : null);
+  const word = await choose(["card_matches", "use_diagonal"], { fields: [slider, card], problem });
+  return word === "card_matches" ? (100 * CARD_CM) / slider.value : null;
 }
 
-async function byDiagonal(widthCm) {
-  const cmPerInch = (INCH_CM * screen.width) / Math.hypot(screen.width, screen.height);
-  const range = { min: Math.ceil(NARROWEST_CM / cmPerInch), max: Math.floor(WIDEST_CM / cmPerInch) };
-  const value = widthCm ? (widthCm / cmPerInch).toFixed(1) : "";
-  const [label, inches] = numberField("Diagonal in inches", { ...range, value });
-  show("diagonal", "Measure your screen", "Enter this screen's size from corner to corner, without its frame.");
-  return (await choose(["Continue", "Use a bank card"], label)) ? null : inches.valueAsNumber * cmPerInch;
+async function byDiagonal() {
+  show("diagonal", say("screen_title"), say("diagonal"));
+  const diagonal = await askLength("diagonal_label", DIAGONALS_CM, ["continue", "use_card"]);
+  return diagonal && diagonal / diagonalPerWidth();
+}
+
+// A typed size is always held against a card, and so is any size that is unlikely.
+async function isConfirmed(calibration, widthCm) {
+  const diagonal = widthCm * diagonalPerWidth();
+  const doubts = diagonal > TELEVISION_CM ? [alertLine(say("check_large", inBothUnits(diagonal)))] : [];
+  if (calibration === "card" && !doubts.length) return true;
+  show("check", say("check_title"), ...doubts, say("check"), drawCard((100 * CARD_CM) / widthCm));
+  const buttons = ["card_matches", "measure_again"];
+  return (await choose(doubts.length ? buttons.reverse() : buttons)) === "card_matches";
 }
 
 async function screenWidth() {
-  let { calibration = "card", screen_width_cm: saved } = JSON.parse(localStorage.getItem(screenKey())) ?? {};
-  for (;;) {
+  for (let calibration = recall(METHOD) ?? "card"; ; ) {
     await fullScreen();
-    const width = await (calibration === "card" ? byCard : byDiagonal)(saved);
-    if (width === null) calibration = calibration === "card" ? "diagonal" : "card";
-    else if (document.fullscreenElement) return { calibration, screen_width_cm: Number(width.toFixed(2)) };
+    const width = await (calibration === "card" ? byCard : byDiagonal)();
+    if (width === null) {
+      calibration = calibration === "card" ? "diagonal" : "card";
+    } else if (document.fullscreenElement && (await isConfirmed(calibration, width))) {
+      remember(METHOD, calibration);
+      return { calibration, screen_width_cm: Number(width.toFixed(2)) };
+    }
   }
 }
 
 async function distance({ distance_cm, nearest_cm, farthest_cm }) {
-  const [label, input] = numberField("Distance in cm", { min: nearest_cm, max: farthest_cm });
-  show(
-    "distance",
-    "Measure your distance",
-    `Sit with your eyes about ${distance_cm} cm (${Math.round(distance_cm / INCH_CM)} inches) from the middle of the ` +
-      "screen. Measure the distance and enter it. Then stay there for the whole sitting.",
-  );
-  await choose(["Continue"], label);
-  return input.valueAsNumber;
+  show("distance", say("distance_title"), say("distance", inBothUnits(distance_cm)));
+  return Number((await askLength("distance_label", [nearest_cm, farthest_cm], ["continue"], "cm")).toFixed(1));
 }
 
 // Resolves only with a seat from which the dots fit on the screen.
 export async function calibrate(settings) {
   for (;;) {
-    const width = await screenWidth();
-    localStorage.setItem(screenKey(), JSON.stringify(width));
-    const seat = { ...width, distance_cm: await distance(settings.display) };
+    const seat = { ...(await screenWidth()), distance_cm: await distance(settings.display) };
     await fullScreen();
     const problem = misfit(seat, settings, screenPx());
     if (!problem) return seat;
-    show("misfit", "The dots do not fit this screen", problem);
-    await choose(["Measure again"]);
+    show("misfit", say("misfit_title"), problem);
+    await choose(["measure_again"]);
   }
 }

@@ -1,44 +1,52 @@
-// The page's own sentences about the task. The researcher's are in study.toml.
+// The page's sentences. They come from study.toml, and the server puts them in the page.
 
+const WORDS = JSON.parse(document.querySelector("#words").textContent);
 const ARROWS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
-const MOTIONS = {
-  expansion: "move outwards (expansion)",
-  contraction: "move inwards (contraction)",
-  left: "move to the left",
-  right: "move to the right",
-};
 
-export const PAUSES = {
-  focus: "The study's window lost the focus.",
-  zoom: "The zoom or the size of the window changed.",
-  fullscreen: "You left full screen.",
-  reload: "The page was about to close.",
-  connection: "The connection was lost for a moment.",
-  frames: "The dots did not move smoothly. Closing other programs and tabs may help.",
-};
+export const INCH_CM = 2.54;
+export const language = document.documentElement.lang;
 
-const keyName = (key) => ARROWS[key] ?? key.toUpperCase();
+// In the digits 0 to 9, which are those that the forms take.
+const numeral = (number, minimumFractionDigits = 0) =>
+  number.toLocaleString(language, { numberingSystem: "latn", minimumFractionDigits, maximumFractionDigits: 6 });
 
-export function optionLabels({ settings, responses }) {
-  const [left, right] = settings.trial.keys.map(keyName);
-  return [`${left}  ${responses[0]}`, `${responses[1]}  ${right}`];
+export function say(word, values = {}) {
+  const text = (value) => (typeof value === "number" ? numeral(value) : value);
+  return WORDS[word].replace(/\{(\w+)\}/g, (_, name) => text(values[name]));
 }
 
-export function taskText({ settings: { trial }, responses, place }) {
-  const keys = responses.map((response, side) => `${keyName(trial.keys[side])} if the dots ${MOTIONS[response]}`);
-  const when = trial.respond === "after" ? "Answer once the dots have gone." : "Answer as soon as you know.";
-  const feedback = trial.feedback_in.includes(place.phase)
-    ? "Green then means correct, and red means wrong."
-    : "Today you are not told whether you were correct.";
-  return [`Press ${keys.join(", and ")}.`, `${when} ${feedback}`];
+export const inBothUnits = (cm) => ({ cm: Math.round(cm), inches: Math.round(cm / INCH_CM) });
+
+// The key, name and motion of the left response, and of the right one.
+export function sides({ settings, responses }) {
+  return settings.trial.keys.map((key, side) => ({
+    key: ARROWS[key] ?? key.toUpperCase(),
+    name: say(responses[side]),
+    motion: say(`${responses[side]}_motion`),
+  }));
+}
+
+export function taskText(state) {
+  const { respond, feedback_in } = state.settings.trial;
+  const [left, right] = sides(state);
+  const hasFeedback = state.practising || feedback_in.includes(state.place.phase);
+  return [
+    say("keys", { left_key: left.key, left_motion: left.motion, right_key: right.key, right_motion: right.motion }),
+    `${say(`answer_${respond}`)} ${say(hasFeedback ? "feedback" : "no_feedback")}`,
+  ];
 }
 
 export function bonusText({ settings: { bonus }, earnings, place, stage }) {
-  if (!bonus.per_correct) return [];
+  const { per_correct, currency } = bonus;
+  if (!per_correct) return [];
   if (earnings.bonus_count) {
-    const count = earnings.bonus_count.toLocaleString();
-    return [`Correct answers in training: ${count}. Your bonus: ${earnings.bonus.toFixed(2)} ${bonus.currency}.`];
+    return [say("bonus", { count: earnings.bonus_count, amount: numeral(earnings.bonus, 2), currency })];
   }
-  const paid = stage === "ready" && place.phase === "training";
-  return paid ? [`Each correct answer earns ${bonus.per_correct} ${bonus.currency}.`] : [];
+  return stage === "ready" && place.phase === "training" ? [say("bonus_rate", { amount: per_correct, currency })] : [];
+}
+
+export const codeText = ({ code }) => (code ? [say("completion_code", { day: code.day, code: code.text })] : []);
+
+export function returnCodeText({ return_code: code }) {
+  return code ? [say("return_code", { code: code.toUpperCase().match(/.{4}/g).join("-") })] : [];
 }

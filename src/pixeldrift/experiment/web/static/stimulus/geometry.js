@@ -1,6 +1,8 @@
 // From degrees of visual angle to the screen. A seat is { screen_width_cm, distance_cm }, with the eye opposite the
 // screen's centre. In full screen the window is as wide as the screen, so no size here depends on the browser's zoom.
 
+import { say } from "../words.js";
+
 const RADIANS = Math.PI / 180;
 
 // Pixels to the right of the screen's centre and above it, for a point in degrees from fixation.
@@ -31,12 +33,8 @@ export function misfit(seat, { display, dots }, { width_px, height_px }) {
   }
   if (reach > 1) {
     const farthest = Math.floor(seat.distance_cm / reach);
-    return farthest >= display.nearest_cm
-      ? `From ${seat.distance_cm} cm this screen is too small for the dots. Sit at most ${farthest} cm away.`
-      : "This screen is too small for the study. Please use a computer with a larger one.";
+    const distance = seat.distance_cm;
+    return farthest >= display.nearest_cm ? say("misfit_far", { distance, farthest }) : say("misfit_small");
   }
-  if (lengthPx(dots.dot_deg, seat, width_px) < 1) {
-    return "This screen's pixels are larger than the dots. Sit farther away, or use a sharper screen.";
-  }
-  return null;
+  return lengthPx(dots.dot_deg, seat, width_px) < 1 ? say("misfit_coarse") : null;
 }

@@ -1,12 +1,13 @@
 // Draws a trial on the full-screen canvas.
 
+import { sides } from "../words.js";
 import { lengthPx, polar, project } from "./geometry.js";
-import { optionLabels } from "./words.js";
 
 export class Stage {
   constructor(state, setup) {
+    const [left, right] = sides(state);
+    this.labels = [`${left.key}  ${left.name}`, `${right.name}  ${right.key}`];
     this.settings = state.settings;
-    this.labels = optionLabels(state);
     this.setup = setup;
     this.canvas = document.querySelector("canvas");
     Object.assign(this.canvas, { width: setup.width_px, height: setup.height_px });
