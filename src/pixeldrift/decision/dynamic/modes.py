@@ -18,7 +18,7 @@ from pixeldrift.decision.dynamic.solver import TINY, sides
 _FEWEST, _MOST = 16, 72  # modes
 _FADED = 16.0  # the last mode falls by this exponent in a step, and by more after steep tilts
 _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest clock that they resolve at a bound
-_ROUGH = 0.15  # the share of a flux that its last modes may make up
+_ROUGH = 0.4  # the share of a flux that its last modes may make up
 _TAPER = (
     7 / 8,
     1 / 2,
@@ -69,7 +69,7 @@ class Carried:
         faded = _FADED + 1.5 * float(tilts[..., 1].detach().nan_to_num().abs().max())
         count = math.sqrt(8 * faded / max(float(lengths.detach().nan_to_num(1).min()), 1e-9)) / math.pi
         count = int(np.clip(4 * math.ceil(count / 4), _FEWEST, _MOST))
-        to_modes, to_masses = _matrices(count, count * 3 // 2 + 8 if summed else count + 4)
+        to_modes, to_masses = _matrices(count, count + (8 if summed else 4))
         # Only a sum needs the modes after the last tilt. A single density takes that one on finer nodes.
         running = (step.amax(1) - int(not summed)).clamp_min(0) >= torch.arange(lengths.shape[1])[:, None]
         sizes = [size for size in running.sum(1).tolist() if size]

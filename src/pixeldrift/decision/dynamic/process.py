@@ -41,6 +41,11 @@ class Process:
         """Whether its paths need a tilt at every step, even if the drift has no course."""
         return "leak" in self or "peak" in self or "spacing" in self or self.bound == "exponential"
 
+    @property
+    def plain(self) -> bool:
+        """Whether nothing but a course changes with time."""
+        return self.bound == "flat" and not self.curved
+
     def map(self, change: Callable[[Tensor], Tensor]) -> "Process":
         return Process(self.bound, {name: change(values) for name, values in self.values.items()})
 

@@ -167,7 +167,7 @@ def _log_flux_of_varying_drifts(process: Process) -> Tensor:
     grid, side = _grid(process.bound, process["a"].device), sides(process["a"].device)[:, None]
     own = process.map(lambda values: values[..., None])
     time = own.time(grid.knots)
-    if process.curved or process.bound != "flat":
+    if not process.plain:
         return averaged_over_drifts(process, _log_flux, lambda: (time, side * own.bounds(time)[0]))
     start, share = (values.T[..., None, None] for values in process.starts())  # each has a closed form
     each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own.values.get("sv", 0 * own["v"]))

@@ -26,13 +26,13 @@ from pixeldrift.decision.wald import draw_passage
 _LONGEST, _LONGEST_SMOOTH, _LONGEST_PULSED = 0.11, 0.022, 0.006  # step, in seconds, by what else changes within it
 _STEEPEST = 25.0  # a tilt. Only absurd parameters reach it
 _PART = 2_000_000  # numbers, roughly, that are worked on at once
-_DRAWN = 0.004  # the longest step of a drawn path, in seconds
+_DRAWN = 0.004  # the step of a drawn path, in seconds, if anything changes within a frame
 _UNBEGUN = -3.5  # SDs of the non-decision time, before which too few trials end to be worth solving for
 
 
 def _squares(process: Process, course: Tensor, start: Tensor, span: Tensor | float) -> tuple[Tensor, Tensor | None]:
     """Half the integral of (drift - side * pull)² over a time in one step, is the first less side times the second."""
-    if not process.curved and process.bound == "flat":
+    if process.plain:
         return (process["v"] + course).square() / 2 * span, None
     times = start + span * quadrature(2, start.device)[0].view(2, *[1] * course.ndim)
     drift, pull = process.drift(times)[0] + course, process.pull(times)
@@ -97,7 +97,7 @@ def _log_flux(
         inwards, fresh = -(sign * at(steady) + 2 * at(bent)), -sign * at(length * leak * bound * jump)
         error = _end_error(inwards, fresh, at(bent), phase, at(lengths))
         known = known - at(curve.cumsum(1)) - error * (step[..., None] > 0)
-    time = begun + span if process.curved or process.bound != "flat" else begun
+    time = begun if process.plain else begun + span
     return (flux - now_even + (known + own.log_squeeze(time) - 2 * own.bounds(time)[0].log())).clamp_max(15)
 
 
@@ -126,8 +126,7 @@ class Stepped(Passage):
     @cached_property
     def _steps(self) -> int:
         """In a frame."""
-        changing = self.process.curved or self.process.bound != "flat"
-        longest = _LONGEST_PULSED if "peak" in self.process else _LONGEST_SMOOTH if changing else _LONGEST
+        longest = _LONGEST_PULSED if "peak" in self.process else _LONGEST if self.process.plain else _LONGEST_SMOOTH
         return math.ceil(self.frame / longest - 1e-9)
 
     @property
@@ -244,7 +243,10 @@ class Stepped(Passage):
         def uniform(like: Tensor) -> Tensor:
             return torch.empty_like(like).uniform_(generator=generator)
 
-        own, steps = self.process.map(lambda values: values[row]), math.ceil(self.frame / _DRAWN)
+        own, longest = self.process.map(lambda values: values[row]), _DRAWN
+        if own.plain and len(row):  # a step is then exact, so long as it cannot touch both bounds
+            longest = max(longest, float(own["a"].min() / 7) ** 2)
+        steps = math.ceil(self.frame / longest)
         start, length = own["z"] - 0.5, self.frame / steps
         if "sz" in own:
             start = start + own["sz"] * (0.5 - start.abs()) * (2 * uniform(start) - 1)
