@@ -98,6 +98,7 @@ class _Count:
     wanted: int = 0  # sweeps until the draws are next judged
     repairs: int = 0
     retunings: int = 0
+    trusted: bool = False  # whether the coreset has passed a check with ease, and so needs only the last
 
 
 def sample(
@@ -200,15 +201,16 @@ class _Run:
         slow = effective < _FEW_DRAWS or count.gradients > 2 * effort.usual
         if count.wanted and slow and disagreement > effort.loose_r_hat + _APART and count.retunings < _MOST_RETUNINGS:
             chains.retune(self._next_stage())
-            count.retunings += 1
+            count.retunings, count.trusted = count.retunings + 1, False
             if count.retunings == 1:  # the chains were most likely still on their way, so these draws were warm-up
                 count.round, count.repairs, count.gradients = len(effort.warm_up) - 1, 0, 0
                 chains.forget()
                 return None
-        if count.wanted and effort.exact:
+        if count.wanted and (effort.exact or count.trusted):
             return None
         errors, left_out, pareto_k = self._compare(_FIRST_CHECK if count.wanted else _LAST_CHECK, not count.wanted)
         error, mixed = float(errors.sum(1).std()), effective >= effort.least and disagreement <= effort.loose_r_hat
+        count.trusted = error < MOST_ERROR / 2
         early = count.wanted and chains.sweeps * len(chains) <= effort.aim  # when even a near miss is worth a repair
         if error > MOST_ERROR * (0.8 if early else 1) and (count.wanted or mixed) and count.repairs < _MOST_REPAIRS:
             self._repair(errors)
