@@ -18,7 +18,7 @@ from pixeldrift.stimuli.fresh import draw_unseen, on_canvas
 from pixeldrift.stimuli.store import pixel_digest
 from pixeldrift.training import methods, pretraining
 from pixeldrift.training.descent import recipes
-from pixeldrift.training.ridge import Kernel
+from pixeldrift.training.frozen.ridge import Kernel
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -90,11 +90,12 @@ def test_the_movies_do_not_depend_on_the_rts_and_are_encoded_once(monkeypatch):
 def test_lengths_that_follow_the_rts_are_refused_until_a_window_is_fixed():
     table = dots_table()
     table["duration_ms"] = (1000 * table["rt"]).clip(upper=900)
-    with pytest.raises(pxd.InputError, match=r"lengths follow the RTs.*--frames"):
-        pxd.read_trials(table, task="dots")
-    assert set(pxd.read_trials(table, task="dots", frames=12).stimuli.lengths) == {12}
+    with pytest.raises(pxd.InputError, match=r"lengths follow the RTs.*--decision ddm.*--frames"):
+        pxd.fit(table, task="dots", quiet=True)
+    window = pxd.read_trials(table, task="dots", frames=12).stimuli
+    assert (set(window.lengths), window.cut) == ({12}, False)
     waited = dots_table().assign(duration_ms=np.random.default_rng(1).uniform(100, 900, 400).round(-2))
-    pxd.read_trials(waited.assign(rt=waited["rt"] + waited["duration_ms"] / 1000), task="dots")
+    assert not pxd.read_trials(waited.assign(rt=waited["rt"] + waited["duration_ms"] / 1000), task="dots").stimuli.cut
 
 
 def test_fresh_dots_do_as_well_as_being_given_the_coherence(tmp_path):
@@ -163,7 +164,12 @@ def test_a_cohort_of_movie_fits_predicts_and_is_analysed(own, tmp_path):
         ({"target": "left"}, {"task": "flow"}, "'contraction', 'expansion'"),
         ({"duration_ms": 0.5}, {}, "'duration_ms' of 0.5"),
         ({"dot_seed": 1.5}, {}, "not a whole number"),
-        ({}, {"encoder": "compact"}, "These stimuli are movies"),
+        ({}, {"encoder": "compact"}, "Without a 'dot_seed' column"),
+        ({}, {"encoder": "compact", "training": "scratch"}, "stays frozen on movies"),
+        ({}, {"encoder": "recurrent", "decision": "ddm"}, "sees still images"),
+        ({}, {"from_image": "course"}, "course needs a diffusion"),
+        ({"update_hz": [60, 30] * 50}, {"from_image": "course", "decision": "ddm", "rt_range": "0,99"}, "the one rate"),
+        ({}, {"frame_rate": 30}, "from the column 'update_hz'"),
         ({}, {"share": 80}, "--share must be a proportion"),
         ({}, {"epochs": 3}, "mst is fixed"),
         ({}, {"images": "."}, "draws its own movies"),

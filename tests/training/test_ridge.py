@@ -3,9 +3,9 @@ import pytest
 import torch
 from sklearn.kernel_ridge import KernelRidge
 
-from pixeldrift.training import ridge
-from pixeldrift.training.logit import fit_logit
-from pixeldrift.training.ridge import Averages, Kernel
+from pixeldrift.training.frozen import ridge
+from pixeldrift.training.frozen.logit import fit_logit
+from pixeldrift.training.frozen.ridge import Averages, Kernel
 
 
 def study(random, images=40, trials=240, signal=1.0):

@@ -24,6 +24,7 @@ def across_people(tables: Tables, excluded: Collection[str], covariates: pd.Data
         ("delta_plot_means", "delta_plots", ["source", "quantile"], "rt_effect", ["rt"]),
         ("conditional_accuracy_means", "conditional_accuracy", ["source", "congruency", "bin"], "accuracy", ["rt"]),
         ("drift_means", "drifts", ["congruency", "accumulator"], "drift", []),
+        ("time_course_means", "time_course", ["measure", "feature", "step"], "value", ["time"]),
         ("representation_means", "representations", ["network", "layer", "measure", "feature"], "value", ["chance"]),
     ]:
         if source in kept:

@@ -17,6 +17,7 @@ _NOT_ABOUT_CHOICES = (
     "images",
     "task",
     "frames",
+    "frame_rate",
     "rt",
     "image",
     "distractor",

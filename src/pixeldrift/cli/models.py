@@ -61,7 +61,7 @@ def fit(
     encoder: Annotated[
         str | None,
         typer.Option(
-            metavar="compact|paper|mst|none|timm:NAME|hf:NAME|RUN",
+            metavar="compact|paper|recurrent|mst|none|timm:NAME|hf:NAME|RUN",
             help="What turns a stimulus into drifts. By default ResNet-18 or compact for images, and mst for movies.",
         ),
     ] = None,
@@ -87,7 +87,11 @@ def fit(
     leak: Annotated[bool, typer.Option("--leak", help="Let a diffusion's evidence leak away.")] = False,
     recipe: Recipe = "fast",
     from_image: Annotated[
-        str, typer.Option(metavar="drift|drift,start", help="What the encoder sets. Starts allow fast errors.")
+        str,
+        typer.Option(
+            metavar="drift|drift,start|course",
+            help="What the encoder sets. Starts allow fast errors. A course follows a movie frame by frame.",
+        ),
     ] = "drift",
     vary: Annotated[
         list[str] | None,
@@ -129,7 +133,7 @@ def fit(
     image_size: Annotated[
         int | None,
         typer.Option(
-            metavar="PIXELS", help="The side of the encoder's square: 128, a published network's own, or 48 for mst."
+            metavar="PIXELS", help="The side of the encoder's square: 128, a published network's own, or 48 for movies."
         ),
     ] = None,
     hold_out: HoldOut = None,
@@ -155,7 +159,7 @@ def fit(
 
 
 @app.command()
-@reads_trials("task", "frames", "rt_range")
+@reads_trials("task", "frames", "frame_rate", "rt_range")
 def predict(
     run: RunFolder,
     trials: TrialsFile,
@@ -186,7 +190,7 @@ def predict(
 
 
 @app.command()
-@reads_trials("task", "frames", "rt_range")
+@reads_trials("task", "frames", "frame_rate", "rt_range")
 def simulate(
     run: RunFolder,
     trials: TrialsFile,

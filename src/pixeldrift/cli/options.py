@@ -53,6 +53,7 @@ _READING: dict[str, tuple[Any, str, str]] = {
         "Draw the stimuli from the table: Lost in Migration, radial flow or left/right dots.",
     ),
     "frames": (int, "N", "Use each movie's first N frames."),
+    "frame_rate": (float, "HZ", "The frames a second at which movies were shown, if not the files' own."),
     "rt": (str, "COLUMN", "The column of response times, if it is not 'rt'. 'none' reads choices alone."),
     "response": (str, "COLUMN", "The column of responses, if it is not 'response'."),
     "image": (str, "COLUMN", "The column of image files, if it is not 'image'."),

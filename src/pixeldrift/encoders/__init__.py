@@ -6,5 +6,10 @@ from torch import nn
 
 from pixeldrift.encoders.compact import compact_encoder
 from pixeldrift.encoders.paper import paper_encoder
+from pixeldrift.encoders.recurrent import RECURRENT, Recurrent
 
-BUILT_IN: dict[str, Callable[[int], nn.Module]] = {"compact": compact_encoder, "paper": paper_encoder}
+BUILT_IN: dict[str, Callable[[int], nn.Module]] = {
+    "compact": compact_encoder,
+    "paper": paper_encoder,
+    RECURRENT: Recurrent,
+}

@@ -11,7 +11,7 @@ from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.errors import InputError
 
 _LAYERS = ((16, 8, 4), (32, 3, 2), (64, 3, 2), (64, 3, 1), (64, 3, 1))  # channels, kernel, stride
-_UNITS = 64
+UNITS = 64
 
 
 @final
@@ -61,7 +61,7 @@ class BatchNorm(nn.Module):
 def compact_encoder(size: int) -> nn.Sequential:
     """The network for `size` x `size` images. Its norms are over the batch, so an image's contrast survives."""
     if size < 32:
-        raise InputError("--encoder compact needs an --image-size of 32 or more.")
+        raise InputError("This encoder needs an --image-size of 32 or more.")
     layers: OrderedDict[str, nn.Module] = OrderedDict(standardise=Standardise(size))
     inputs, side = 3, size
     for number, (channels, kernel, stride) in enumerate(_LAYERS, 1):
@@ -71,6 +71,6 @@ def compact_encoder(size: int) -> nn.Sequential:
         layers[f"conv{number}"] = nn.Sequential(parts)
         inputs, side = channels, (side + 2 * padding - kernel) // stride + 1
     layers["pool"] = PositionPool(inputs, side)
-    linear = nn.Linear(inputs, _UNITS, bias=False)
-    layers["fc1"] = nn.Sequential(OrderedDict(linear=linear, norm=BatchNorm(_UNITS), relu=nn.ReLU()))
+    linear = nn.Linear(inputs, UNITS, bias=False)
+    layers["fc1"] = nn.Sequential(OrderedDict(linear=linear, norm=BatchNorm(UNITS), relu=nn.ReLU()))
     return nn.Sequential(layers)

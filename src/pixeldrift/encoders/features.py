@@ -3,7 +3,10 @@
 They come in groups of like features, such as one layer on one grid. The readout learns how much each group matters.
 """
 
+import itertools
 import math
+from dataclasses import dataclass
+from typing import final
 
 import torch
 from torch import Tensor, nn
@@ -15,28 +18,38 @@ _LAYERS = 4
 _FINEST_GRID, _MOST_PER_LAYER = 8, 8192
 _PLAIN_GRIDS = (4, 8, 16, 32)
 
+FINE_LUMINANCE = tuple(f"luminance {side}" for side in _PLAIN_GRIDS[1:])
+"""The names of the groups that are one fine grid each."""
 
-def frozen_features(encoder: nn.Module, images: Tensor, grids: bool) -> list[Tensor]:
-    """Groups of features (N, width). The first is the encoder's output.
 
-    A network that was trained on labels discards much that the labels do not name, and colour first of all. So the
-    others describe the image itself and up to four layers from first to last, by their moments and on `grids`.
+@final
+@dataclass(frozen=True)
+class Features:
+    """A network that was trained on labels discards much that the labels do not name, and colour first of all.
+
+    So beside its output, these describe the image itself and some `layers`, by their moments and on `grids`.
     """
-    plain = _plain_maps(images)  # before the encoder overwrites the images
-    output, layers = look_inside(encoder, images, lambda maps: _describe(maps, grids))
-    inner = list(layers.values())[:-1]
-    places = sorted({round(place * (len(inner) - 1) / (_LAYERS - 1)) for place in range(_LAYERS)}) if inner else []
-    groups = [output, *_moments(plain).split(5, 1), *(group for place in places for group in inner[place])]
-    return groups + _plain_grids(plain) if grids else groups
 
+    layers: frozenset[int]
+    grids: bool
 
-def luminance_grids(groups: int, size: int) -> list[int]:
-    """Among so many groups with `grids`, the places of the grids of luminance, but for the coarsest."""
-    return [groups - 3 * place for place in range(1, len(_plain_sides(size)))]
+    @staticmethod
+    def choose(encoder: nn.Module, images: Tensor, grids: bool) -> "Features":
+        """With up to four layers from first to last, as some images find them."""
+        inner = len(look_inside(encoder, images, lambda maps: None)[1]) - 1
+        return Features(
+            frozenset(round(place * (inner - 1) / (_LAYERS - 1)) for place in range(_LAYERS * bool(inner))), grids
+        )
 
-
-def _plain_sides(size: int) -> list[int]:
-    return list(dict.fromkeys(min(side, size) for side in _PLAIN_GRIDS))
+    def of(self, encoder: nn.Module, images: Tensor) -> dict[str, Tensor]:
+        """Groups of features (N, width), by name. The first is the encoder's output."""
+        plain, place = _plain_maps(images), itertools.count()  # before the encoder overwrites the images
+        output, layers = look_inside(
+            encoder, images, lambda maps: _describe(maps, self.grids) if next(place) in self.layers else []
+        )
+        described = {"plain": _moments(plain).split(5, 1), **{f"layer {name}": own for name, own in layers.items()}}
+        groups = {f"{name} {number}": group for name, own in described.items() for number, group in enumerate(own)}
+        return {"output": output, **groups, **(_plain_grids(plain) if self.grids else {})}
 
 
 def _describe(activity: Tensor, grids: bool) -> list[Tensor]:
@@ -76,10 +89,14 @@ def _plain_maps(images: Tensor) -> Tensor:
     return torch.stack([luminance, red - green, blue - (red + green) / 2, *edges], 1)
 
 
-def _plain_grids(plain: Tensor) -> list[Tensor]:
+def _plain_grids(plain: Tensor) -> dict[str, Tensor]:
     """Luminance, colour, and edges at four orientations, each on grids from coarse to fine."""
     light = functional.pad(plain[:, :1], (0, 1, 0, 1), "replicate")
     oblique = [(light[..., 1:, 1:] - light[..., :-1, :-1]).abs(), (light[..., 1:, :-1] - light[..., :-1, 1:]).abs()]
     maps = torch.cat([plain, *oblique], 1)
-    sides = _plain_sides(maps.shape[2])
-    return [part.flatten(1) for side in sides for part in _on_grid(maps, side).split([1, 2, 4], 1)]
+    sides = {min(side, maps.shape[2]): side for side in _PLAIN_GRIDS}  # a small image has no finer grid than itself
+    return {
+        f"{name} {named}": part.flatten(1)
+        for side, named in sides.items()
+        for name, part in zip(["luminance", "colour", "edges"], _on_grid(maps, side).split([1, 2, 4], 1), strict=True)
+    }

@@ -44,6 +44,18 @@ def count_features(encoder: nn.Module, size: int) -> int:
     return features[0].numel()
 
 
+@torch.no_grad()
+def refuse_looking_ahead(encoder: nn.Module, size: int, device: torch.device) -> None:
+    """An encoder could read the RT from a movie's length, if later frames changed its earlier rows."""
+    frames = torch.rand(6, 3, size, size, generator=torch.Generator().manual_seed(0)).to(device)
+    whole, start = encoder.eval()(frames.clone())[:3], encoder(frames[:3].clone())
+    if (whole - start).abs().max() > 0.01 * whole.abs().max():
+        raise InputError(
+            "The encoder's features for a frame change with the frames after it. To give evidence frame by frame, each "
+            "row may depend only on its own frame and on earlier ones."
+        )
+
+
 def look_inside(encoder: nn.Module, images: Tensor, reduce: Callable[[Tensor], Kept]) -> tuple[Tensor, dict[str, Kept]]:
     """An encoder's (N, features), and what `reduce` keeps of each layer's activity, in order.
 

@@ -1,4 +1,4 @@
-"""Opponent motion energy (Adelson & Bergen, 1985), summed over a movie."""
+"""Opponent motion energy (Adelson & Bergen, 1985), in each frame or summed over a movie."""
 
 import math
 from functools import cache
@@ -45,8 +45,23 @@ def _filters(size: int, rate: float) -> tuple[Tensor, Tensor]:
 def motion_energy(movie: Tensor, rate: float) -> Tensor:
     """(ORIENTATIONS, CELLS, CELLS) in seconds, from a grey movie (frames, size, size) in 0..1 at `rate` Hz.
 
-    A cell is positive for motion in its orientation's first direction. The energy of each frame is divided by that
-    of all filters of the same wavelength, so that contrast matters only when it is low.
+    A cell is positive for motion in its orientation's first direction.
+    """
+    opponent, gain = _opponent(movie, rate)
+    return functional.avg_pool2d((gain[:, None, None, None] @ opponent)[..., 0, :].mean(0).mT, _PLACES) / rate
+
+
+def motion_by_frame(movie: Tensor, rate: float) -> Tensor:
+    """The same per second, with a first axis of frames. Each is set against the one before, so the first has none."""
+    opponent, gain = _opponent(movie, rate)
+    energy = functional.pad((opponent * gain[:, None, None, :, None]).mean(0), (0, 0, 1, 0))
+    return functional.avg_pool2d(energy.permute(2, 0, 3, 1), _PLACES)
+
+
+def _opponent(movie: Tensor, rate: float) -> tuple[Tensor, Tensor]:
+    """The energy (wavelengths, orientations, x, frames - 1, y), and its gain (wavelengths, frames - 1).
+
+    That divides a frame's by the energy of all filters of the same wavelength, so contrast matters only when it is low.
     """
     down, across = _filters(movie.shape[-1], rate)
     frames, count = len(movie), CELLS * _PLACES
@@ -63,5 +78,4 @@ def motion_energy(movie: Tensor, rate: float) -> Tensor:
     opponent = imaginary[..., 1:, :] * real[..., :-1, :] - real[..., 1:, :] * imaginary[..., :-1, :]
     power = (real.square() + imaginary.square()).mean((1, 2)).mean(-1)
     pooled = (power[:, 1:] + power[:, :-1]) / 2 + _HALF_SATURATION**2
-    energy = (pooled.reciprocal()[:, None, None, None] @ opponent)[..., 0, :].mean(0)
-    return functional.avg_pool2d(energy.mT, _PLACES) / rate
+    return opponent, pooled.reciprocal()

@@ -23,10 +23,11 @@ class Standardise(nn.Module):
         self.register_buffer("gain", torch.ones(()))
 
     def adapt(self, images: Tensor) -> None:
-        """Take the statistics of some (N, 3, size, size) images."""
+        """Take the statistics of some (N, 3, size, size) images, on any device."""
         mean = images.mean(0, keepdim=True)
-        self.gain.copy_(self.spread / (images - mean).square_().mean().sqrt().clamp_min(1e-4))
-        self.offset.copy_(-mean * self.gain)
+        gain = self.spread / (images - mean).square_().mean().sqrt().clamp_min(1e-4)
+        self.gain.copy_(gain)
+        self.offset.copy_(-mean * gain)
 
     def forward(self, images: Tensor) -> Tensor:
         """Overwrites `images`, because a second copy of a batch takes a sixth of a CPU's training step.

@@ -2,10 +2,21 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 FEWEST_IMAGES = 20
 """With fewer different images than this, they are the conditions of a design, and not a sample."""
+
+
+def sampled_units(held_out: NDArray[np.int64] | None, images: pd.Series, rows: NDArray[np.int64]) -> pd.Series | None:
+    """What was sampled besides trials, for some rows of a table. None if nothing was.
+
+    That is the units that are `held_out` whole, or else the `images` (indexed by row), if there are many of them.
+    """
+    if held_out is None and images.nunique() < FEWEST_IMAGES:
+        return None
+    units: pd.Series = (images if held_out is None else pd.Series(held_out))[rows]
+    return units if units.nunique() > 1 else None
 
 
 def standard_error(differences: ArrayLike, *samples: ArrayLike) -> float:

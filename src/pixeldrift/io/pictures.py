@@ -25,7 +25,7 @@ def opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
             yield picture
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
-        fix = "Save it again as PNG or JPEG, or a video as a folder of frames."
+        fix = "Save it again as PNG or JPEG, or a video as MP4."
         raise InputError(f"{path}: cannot be read as an image ({cause}). {fix}") from error
 
 

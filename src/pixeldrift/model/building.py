@@ -14,7 +14,6 @@ from pixeldrift.errors import InputError, listing
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model import defaults
 from pixeldrift.model.coding import Coding
-from pixeldrift.model.columns import CALIBRATING
 from pixeldrift.model.defaults import RATES, Default
 from pixeldrift.model.design import Column, Design
 from pixeldrift.model.formulas import INTERCEPT, Formula, FormulaReader
@@ -22,6 +21,7 @@ from pixeldrift.model.priors import Prior, link_of
 from pixeldrift.model.sampled import split_samples, weight_of
 from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, Coefficient, Readout, Spec
+from pixeldrift.stimuli.movies import Movies
 from pixeldrift.trials.options import column_for
 from pixeldrift.trials.trials import Trials
 
@@ -50,7 +50,10 @@ def build_spec(
     reader = _reader(trials, model, coding)
     written = _merge([*map(reader.formula, settings.formula)], [*map(reader.shorthand, settings.vary)], model)
     written, sampled = split_samples(written, trials.samples.names if trials.samples else ())
-    coding = coding.choose(trials, written, reader.variables, settings.encoder if readout else "none", matched)
+    encoder, timed = settings.encoder if readout else "none", readout.frames.names if readout and readout.frames else []
+    written += [Formula(weight_of(name)) for name in timed]
+    # Like the MST population's, evidence that comes frame by frame has no column that says which response leads.
+    coding = coding.choose(trials, written, reader.variables, MST if timed else encoder, matched)
     readout = readout and replace(readout, leads=coding.by_image)
     written, variables = coding.signed(trials, written, reader.variables)
     values = {name: variable.read(trials.columns, kept)[kept] for name, variable in variables.items()}
@@ -59,14 +62,13 @@ def build_spec(
 
     typical = frame["rt"].iloc[trials.rows("train")].dropna().median() if isinstance(model, TimedModel) else 1.0
     builder = _Builder(model, coding, design, settings, len(windows) > 1, float(typical), strict)
-    encoder = settings.encoder if readout else "none"
     formulas = {model.aliases.get(formula.parameter, formula.parameter): formula for formula in written}
     coefficients = [
         *builder.scalars(formulas, deadline=trials.options.deadline is not None),
         *(builder.readout(readout, encoder) if readout else ()),
         *builder.by_response(formulas, readout, encoder),
-        *(own for name in sampled for own in builder.weight(formulas[weight_of(name)], trials, name)),
-        *[Coefficient(PULSE, "Intercept", PULSE, DISTRACTOR, value=1.0)] * model.pulsed,
+        *(own for name in sampled + timed for own in builder.weight(formulas[weight_of(name)], trials, name)),
+        *[_pulse(readout)] * model.pulsed,
     ]
     if len(coefficients) > MOST_COEFFICIENTS:
         raise InputError(
@@ -92,9 +94,17 @@ def build_spec(
         offered=trials.options.offered is not None,
         bound=settings.bound,
         leak=settings.leak,
-        samples=sampled,
         keeps_gap=any(model.floor(own.predictor) and own.prior == usual[own.predictor] for own in coefficients),
+        samples=sampled + timed,
+        moving=canvas is not None and isinstance(trials.stimuli, Movies),
     )
+
+
+def _pulse(readout: Readout | None) -> Coefficient:
+    """The distractor is the one that the encoder sees, or else the table's."""
+    if readout and readout.pulse:
+        return Coefficient(PULSE, "image[distractor]", PULSE, IMAGE, output=readout.width - 1, value=1.0)
+    return Coefficient(PULSE, "Intercept", PULSE, DISTRACTOR, value=1.0)
 
 
 def _reader(trials: Trials, model: DecisionModel, coding: Coding) -> FormulaReader:
@@ -164,7 +174,9 @@ class _Builder:
 
     def weight(self, formula: Formula, trials: Trials, column: str) -> Iterator[Coefficient]:
         """The weight on one column of samples."""
-        assert trials.samples is not None
+        if trials.samples is None:  # they are an encoder's
+            yield from self._regression(formula, formula.parameter, formula.parameter, None, defaults.FRAME)
+            return
         size = float(trials.samples.values[:, trials.samples.names.index(column)].std())
         size = size or abs(float(trials.samples.values[0, trials.samples.names.index(column)]))
         if not size:
@@ -324,10 +336,8 @@ def _readout_weights(readout: Readout, encoder: str, starts: bool) -> list[tuple
             (f"motion[{place + 1}]", defaults.START if starts else defaults.COMPONENT)
             for place in range(readout.outputs)
         ]
-    added = (
-        list(zip((f"image[{name}]" for name in CALIBRATING), defaults.CALIBRATION, strict=True)) * readout.calibrated
-    )
-    differences = [(f"image[{place + 1}]", defaults.DIFFERENCE) for place in range(1, readout.outputs - len(added))]
+    added = [(f"image[{name}]", default) for name, default in zip(readout.columns, defaults.CALIBRATION, strict=False)]
+    differences = [(f"image[{place + 1}]", defaults.DIFFERENCE) for place in range(1, readout.plain)]
     return [("image", defaults.READOUT), *differences, *added]
 
 

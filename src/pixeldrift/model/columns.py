@@ -46,14 +46,20 @@ def _chances(log_odds: Tensor, offered: Tensor) -> Tensor:
 
 
 def columns_of(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
-    """(trials, K, channels x columns), from the readout's outputs for each trial (trials, K, outputs)."""
+    """(trials, K, `readout.width`), from the readout's outputs for each trial (trials, K, outputs)."""
     if readout.frozen:
         return _frozen_columns(outputs, trials, readout)
-    if not readout.calibrated:
+    if not readout.columns:
         return outputs
-    own = outputs.unflatten(-1, (readout.channels, -1))
+    own, pulse = outputs.split([outputs.shape[-1] - readout.pulse, int(readout.pulse)], -1)
+    own = own.unflatten(-1, (-1, readout.plain))
     leads = leading(outputs, trials.offered, readout)[..., None, None].expand(*own.shape[:-1], 1)
-    return torch.cat([own, leads, leads * own[..., :1]], -1).flatten(2)
+    return torch.cat([torch.cat([own, leads, leads * own[..., :1]], -1).flatten(2), pulse], -1)
+
+
+def distractor_chances(log_odds: Tensor) -> Tensor:
+    """(trials, K), from log odds against there being no distractor."""
+    return functional.pad(log_odds, (0, 1)).softmax(1)[:, :-1]
 
 
 def _frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> Tensor:
@@ -63,8 +69,8 @@ def _frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> 
     """
     target, distractor = trials.match, trials.distractor
     if not readout.labels_given:
-        target = _chances(outputs[..., 0], trials.offered)
-        distractor = functional.pad(outputs[..., 1], (0, 1)).softmax(1)[:, :-1]
+        target, distractor = _chances(outputs[..., 0], trials.offered), distractor_chances(outputs[..., 1])
+    pulse = [distractor[..., None]] * readout.pulse
     target, distractor = target * ("target" in readout.labels), distractor * ("distractor" in readout.labels)
     ease, competition, lean = outputs[..., NAMING:].unflatten(-1, (-1, len(FITTED))).unbind(-1)
     rival, favoured = distractor * (1 - target), _chances(lean[..., 0], trials.offered)
@@ -73,7 +79,7 @@ def _frozen_columns(outputs: Tensor, trials: TrialTensors, readout: Readout) -> 
     leads = shared[readout.columns[0]][..., None]
     columns = {name: own[..., None].expand_as(lean) for name, own in shared.items()}
     columns |= {"ease": leads * ease, "competition": (1 - leads) * competition, "lean": lean}
-    return torch.stack([columns[name] for name in readout.columns], -1).flatten(2)
+    return torch.cat([torch.stack([columns[name] for name in readout.columns], -1).flatten(2), *pulse], -1)
 
 
 def leading(evidence: Tensor, offered: Tensor, readout: Readout) -> Tensor:

@@ -33,6 +33,7 @@ READOUT = Default("normal(1, 1)", 0.0, 0.25)
 DIFFERENCE = Default("normal(0, 0.3)", 0.0, 0.7)  # on an output along which people differ
 CALIBRATION = Default("normal(0, 4)", 0.0, 0.0), Default("normal(0, 1)", 0.0, 0.0)  # which everyone shares
 COMPONENT = Default("normal(0, 3)", 0.0, 0.5)  # of the MST population; the largest has an SD of 1
+FRAME = Default("normal(1, 2)", 0.0, 0.3)  # on the evidence in a movie's frames, which is about the drift over a / 2
 _FEATURES = Default("normal(1, 0.5)", 0.0, 0.3)  # on outputs that are already in the units of what they move
 _FROZEN = {
     "target": Default("normal(2, 3)", 0.0, 0.8),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
+from pixeldrift.decision.base import PULSE
 from pixeldrift.errors import counted, listing
 from pixeldrift.model.defaults import CLOSEST
 from pixeldrift.model.hierarchy import LKJ
@@ -61,9 +62,18 @@ class Model:
             lines.append(f"  A person's b - A is unlikely to be under {CLOSEST:g} A. Another prior on b lifts this.")
         lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
         lines += [text for name, text in _DYNAMICS.items() if name in (spec.bound, *spec.model.coordinates)]
-        if spec.samples:
+        if spec.frames:
+            lines.append(
+                "Each frame adds its evidence, times a weight, to the drift towards the second response. The weight "
+                "runs straight from one drift[... ms] to the next. After a movie, its mean evidence holds."
+            )
+            lines += ["To predict a movie that the response ended, it is repeated."] * bool(spec.frames.looped)
+        elif spec.samples:
             terms = " + ".join(f"{weight_of(name)} {name}(t)" for name in spec.samples)
             lines.append(f"At the decision time t, the samples add {terms} to the drift towards the second response.")
+        if spec.readout and spec.readout.steps:
+            steps = f"{spec.readout.steps} steps, {1000 * spec.readout.spacing:.0f} ms apart"
+            lines.append(f"The image's part of the drift is a spline through the encoder's {steps}. The last holds.")
         if spec.offered:
             lines.append("Each trial is decided among the responses that it offers.")
             lines += ["Of those, z above 0.5 favours the later in alphabetical order."] * (
@@ -109,7 +119,7 @@ class Model:
         for predictor in dict.fromkeys(own.predictor for own in spec.coefficients if own.role == IMAGE):
             outputs = [own.term for own in spec.coefficients if own.role == IMAGE and own.predictor == predictor]
             terms = " + ".join(outputs) if len(outputs) < 4 else f"{outputs[0]} + ... + {outputs[-1]}"
-            by_person = ", with each person's own weights" * (len(spec.windows) > 1)
+            by_person = ", with each person's own weights" * (len(spec.windows) > 1 and predictor != PULSE)
             lines.append(f"each {predictor} also has {terms}, from the encoder '{spec.encoder}'{by_person}")
         return lines
 

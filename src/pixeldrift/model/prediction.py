@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixeldrift.decision.base import OFFERED, PULSE, Parameters, only_offered
+from pixeldrift.decision.base import KNOTS, OFFERED, PULSE, Parameters, only_offered
 from pixeldrift.decision.observed import Observed
 from pixeldrift.model.draws import Draws, mirrored_noise
 from pixeldrift.model.likelihood import Likelihood
@@ -42,6 +42,10 @@ class Prediction:
     @property
     def spec(self) -> Spec:
         return self.regression.spec
+
+    def images(self) -> pd.Series:
+        """Which image each row shows."""
+        return pd.Series(self.trials.image.numpy(), self.rows)
 
     def at(self, places: NDArray[np.int64]) -> "Prediction":
         evidence = None if self.evidence is None else self.evidence[places]
@@ -164,7 +168,7 @@ class Prediction:
         if spec.deadline:
             values["p_omission"] = 1 - chances.sum(1)
         for name, own in distribution.parameters.items() if spec.readout and spec.readout.channels > 1 else ():
-            if own.shape[1] > 1 and name not in (OFFERED, PULSE):
+            if own.shape[1] > 1 and name not in (KNOTS, OFFERED, PULSE):
                 own = only_offered(own, distribution.parameters, np.nan)
                 values[[f"{name}_{label}" for label in spec.labels]] = own.numpy()
             elif name == "z":

@@ -6,13 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pixeldrift.decision.base import COURSE, FRAME, OFFERED, PULSE, Parameters, TimedModel, centred
+from pixeldrift.decision.base import COURSE, FRAME, KNOTS, OFFERED, PULSE, SPACING, Parameters, TimedModel, centred
 from pixeldrift.decision.observed import Censored, Observed, Untimed, Windowed
 from pixeldrift.model.columns import leading
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.sampled import weight_of
-from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, MISMATCH, Spec
+from pixeldrift.model.spec import DISTRACTOR, IMAGE, MATCH, MISMATCH, Readout, Spec
 from pixeldrift.model.tensors import TrialTensors
+
+
+def towards_second(offered: Tensor) -> Tensor:
+    """(..., K): -1 for the first of two responses on offer, 1 for the second, and 0 for any that is not on offer."""
+    return offered * torch.where(offered.cumsum(-1) > 1, 1, -1)
 
 
 @final
@@ -43,12 +48,13 @@ class Regression(nn.Module):
         }
         widths |= dict.fromkeys(model.starts if used & {*model.starts} else (), choices)
         widths |= {name: choices for name in ("bias", PULSE) if name in used}
+        readout = spec.readout or Readout()
+        widths |= {KNOTS: readout.steps * choices} if readout.steps else {}
         ends = torch.tensor(list(widths.values())).cumsum(0).tolist()
         self.places = {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
         # An entry's value is a column of the design times a factor: 1, whether a response is or is not the target,
         # whether it is the distractor, or an output of the encoder. See `entries` for their order.
-        outputs = spec.readout.outputs * spec.readout.channels if spec.readout else 0
         entries, column = [], 0
         for index, own in enumerate(spec.coefficients):
             first, column = self.places[own.predictor].start, column + (own.role != IMAGE)
@@ -57,8 +63,12 @@ class Regression(nn.Module):
                 continue
             for k in range(choices):
                 factor = 1 + choices * [MATCH, MISMATCH, DISTRACTOR, IMAGE].index(own.role)
-                factor += k * outputs + own.output if own.role == IMAGE else k
+                factor += k * readout.width + own.output if own.role == IMAGE else k
                 entries.append((index, k, first + k, column * (own.role != IMAGE), factor))
+                # A weight on one of a recurrent encoder's outputs is that on its whole course.
+                for step in range(readout.steps if own.role == IMAGE and own.output < readout.plain else 0):
+                    place = self.places[KNOTS].start + step * choices + k
+                    entries.append((index, k, place, 0, factor + (readout.channels + step) * readout.outputs))
         coefficient, response, predictor, columns, factors = torch.tensor(entries).T
         sums = functional.one_hot(predictor, ends[-1]).T.double()
         buffers = {"coefficient": coefficient, "response": response, "_column": columns, "_factor": factors}
@@ -121,6 +131,13 @@ class Regression(nn.Module):
         if self._weights:
             weights = torch.cat([own[name] for name in self._weights], -1)
             found["weights"] = weights * own["gain"].exp() if "gain" in own else weights
+        if self.spec.readout and KNOTS in own:
+            steps = own[KNOTS].unflatten(-1, (self.spec.readout.steps, -1))
+            knots = (
+                steps * towards_second(torch.ones_like(own["drift"]) if offered is None else offered)[..., None, :]
+            ).sum(-1)
+            found[KNOTS] = knots * own["gain"].exp() if "gain" in own else knots
+            found[SPACING] = torch.full_like(own["t0"], self.spec.readout.spacing)
         starts = [own.get(name) for name in model.starts]
         if "bias" in own:
             starts[0] = own["bias"] if starts[0] is None else starts[0] + own["bias"]

@@ -15,6 +15,7 @@ from pixeldrift.decision.base import DecisionModel, TimedModel
 from pixeldrift.decision.dynamic.process import BOUNDS
 from pixeldrift.encoders.backbone import Architecture, is_published
 from pixeldrift.encoders.mst import MST
+from pixeldrift.encoders.recurrent import RECURRENT
 from pixeldrift.errors import InputError, listing
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.trials.trials import Trials
@@ -74,11 +75,19 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("decision", self.decision, MODELS)
         check_choice("bound", self.bound, BOUNDS)
-        if (self.leak or self.bound != "flat") and self.decision not in diffusions():
+        changing = {
+            "--leak": self.leak,
+            "--bound": self.bound != "flat",
+            "--encoder recurrent": self.encoder == RECURRENT,
+            "--from-image course": "course" in self.from_image,
+        }
+        if (asked := [option for option, given in changing.items() if given]) and self.decision not in diffusions():
             raise InputError(
-                f"{'--leak' if self.leak else '--bound'} needs a diffusion, and --decision {self.decision} is none. "
+                f"{asked[0]} needs a diffusion, and --decision {self.decision} is none. "
                 f"Pass --decision with one of {listing(diffusions())}."
             )
+        if self.encoder == RECURRENT and self.training == "frozen":
+            raise InputError("--encoder recurrent learns its time course from behaviour, so it cannot stay frozen.")
         check_choice("recipe", self.recipe, ["fast", "paper"])
         check_choice("training", self.training, ["auto", "scratch", "frozen", "fine-tuned"])
         check_choice("inference", self.inference, ["auto", "mcmc"])
@@ -99,8 +108,8 @@ class Settings:
             raise InputError("This encoder is already trained, so --training must be frozen or fine-tuned.")
         if self.recipe == "paper" and self.training in ("frozen", "fine-tuned"):
             raise InputError("--recipe paper trains from scratch. Leave --training out.")
-        if sorted(self.from_image) not in (["drift"], ["drift", "start"]):
-            raise InputError(f"--from-image '{','.join(self.from_image)}' is neither 'drift' nor 'drift,start'.")
+        if sorted(self.from_image) not in (["drift"], ["drift", "start"], ["course"]):
+            raise InputError(f"--from-image '{','.join(self.from_image)}' is not 'drift', 'drift,start' or 'course'.")
         if "start" in self.from_image and self.encoder == "none":
             raise InputError(
                 "--from-image needs an encoder. With none, let a column set the starts: --vary start=COLUMN."

@@ -71,30 +71,69 @@ class Coefficient:
 
 @final
 @dataclass(frozen=True)
+class Frames:
+    """How the evidence in a movie's frames is weighed over time.
+
+    Attributes:
+        knots: The seconds at which it has a weight. That is straight between them, and holds after the last.
+        looped: If responses ended the movies, the seconds up to which a prediction repeats a shorter one. Else 0.
+        after: Whether a movie's mean evidence, which holds once it has ended, has a weight of its own.
+    """
+
+    knots: Sequence[float]
+    looped: float
+    after: bool
+
+    @property
+    def names(self) -> list[str]:
+        """Those of its columns of samples."""
+        return [*(f"{1000 * knot:.0f} ms" for knot in self.knots), *["after the movie"] * self.after]
+
+
+@final
+@dataclass(frozen=True)
 class Readout:
     """The columns that an encoder supplies.
 
     Attributes:
-        outputs: How many for each response's drift, and for each of its starts.
+        plain: How many of the readout's outputs are columns as they are. A frozen encoder's has none.
         channels: 1 if the image sets only the drifts, and else 1 more for each kind of start.
-        frozen: Whether the columns are those of `pixeldrift.model.columns`.
-        labels: For those, which labels are named: "target", and perhaps "distractor".
+        columns: The names of those of `pixeldrift.model.columns` that follow them.
+        labels: Which labels a frozen encoder's readout names: "target", and perhaps "distractor".
         labels_given: Whether these are read from the table, and not from the image.
-        columns: Which of those columns there are.
-        grids: Whether the features that they come from include maps on grids.
-        calibrated: For an encoder that was trained on behaviour, whether the last outputs are those of `CALIBRATING`.
+        grids: Whether its features include maps on grids.
         leads: Whether `MATCH` is the response that the image favours, and not the table's target.
+        steps, spacing: A recurrent encoder's steps, and the seconds between them. Each step is a further channel,
+            which says how far the drift then is from its mean over the steps.
+        pulse: Whether one last column has the chance that each response is the distractor, for a model of conflict.
+        frames: For movies that give evidence frame by frame, as samples. There are then no columns.
     """
 
-    outputs: int
+    plain: int = 0
     channels: int = 1
-    frozen: bool = False
+    columns: Sequence[str] = ()
     labels: Sequence[str] = ()
     labels_given: bool = False
-    columns: Sequence[str] = ()
     grids: bool = False
-    calibrated: bool = False
     leads: bool = False
+    steps: int = 0
+    spacing: float = 0.0
+    pulse: bool = False
+    frames: Frames | None = None
+
+    @property
+    def frozen(self) -> bool:
+        return not self.plain
+
+    @property
+    def outputs(self) -> int:
+        """The columns of each response in each channel."""
+        return self.plain + len(self.columns)
+
+    @property
+    def width(self) -> int:
+        """All of a response's columns."""
+        return self.outputs * (self.channels + self.steps) + self.pulse
 
 
 @final
@@ -113,8 +152,9 @@ class Spec:
         architecture: A Hugging Face encoder's configuration, from which it is built again with no network.
         offered: Whether each trial allows only some of `labels`.
         bound, leak: As `fit` takes them.
-        samples: The columns of samples that the drift has.
         keeps_gap: Whether the LBA's b has its default prior, which keeps it from coming very close to A.
+        samples: The columns of samples that the drift has: a table's, or those of `frames`.
+        moving: Whether the encoder sees movies.
     """
 
     encoder: str
@@ -136,11 +176,26 @@ class Spec:
     leak: bool = False
     samples: Sequence[str] = ()
     keeps_gap: bool = False
+    moving: bool = False
 
     @cached_property
     def model(self) -> DecisionModel:
         zeros = [name for name, value in self.fixed.items() if value == 0 and not self.formulas.get(name)]
-        return decision_model(self.decision, self.bound, self.leak, zeros, bool(self.samples))
+        return decision_model(self.decision, self.bound, self.leak, zeros, bool(self.samples), self.recurrent)
+
+    @property
+    def recurrent(self) -> bool:
+        return bool(self.readout and self.readout.steps)
+
+    @property
+    def frames(self) -> Frames | None:
+        return self.readout.frames if self.readout else None
+
+    @property
+    def given_distractor(self) -> bool:
+        """Whether its predictions depend on the table's distractor."""
+        labels = self.readout.labels if self.readout and self.readout.labels_given else ()
+        return "distractor" in labels or any(coefficient.role == DISTRACTOR for coefficient in self.coefficients)
 
     @property
     def timed(self) -> bool:
@@ -165,9 +220,11 @@ class Spec:
 
     @staticmethod
     def from_json(fields: Mapping[str, Any]) -> "Spec":
+        readout = fields["readout"]
+        frames = readout and readout["frames"] and Frames(**readout["frames"])
         nested = {
             "canvas": fields["canvas"] and Canvas(**fields["canvas"]),
-            "readout": fields["readout"] and Readout(**fields["readout"]),
+            "readout": readout and Readout(**{**readout, "frames": frames}),
             "variables": {name: Variable(**variable) for name, variable in fields["variables"].items()},
             "coefficients": [Coefficient(**coefficient) for coefficient in fields["coefficients"]],
             "windows": {person: tuple(window) for person, window in fields["windows"].items()},

@@ -51,13 +51,14 @@ def read_trials(
             A folder, a pattern such as "data/*.csv" or a list of files is read as one study.
         images: The folder under which the `image` column's paths lie. Or images as arrays of shape
             (height, width) or (height, width, channels): one per row, or indexed by the `image` column.
-            Movies are animated files, folders of frames, or arrays with a first axis of frames.
+            Movies are videos, animated files, folders of frames, or arrays with a first axis of frames.
         samples: A table of evidence that changes within each trial: `trial`, `onset` in seconds, and numbers. A value
             holds until the next onset. The trials need a `trial` column too.
         encoding: The encoding of text files that are not UTF-8 and have no byte order mark, such as "cp1252".
         task: "lim" draws Lost in Migration displays from the table, and reads the published layout. "flow" and
             "dots" draw movies of radial or of left/right motion.
         frames: Use each movie's first so many frames.
+        frame_rate: The frames a second at which the movies were shown. By default it is the files' own.
         rt, response, image, participant, target, distractor: The table's own names for those columns.
             `rt="none"` reads the choices alone.
         correct: A column of 1 and 0 from which, with `target`, a two-choice response is rebuilt. With no
@@ -111,10 +112,8 @@ def read_trials(
     selected = frame["shown"].to_numpy(copy=True)
     frame = exclude_by_rt(frame, windows, options.max_trials)
     stimuli = find_stimuli(columns, options, frame, art if images is None else images)
-    if isinstance(stimuli, Movies):
-        stimuli.check_lengths(columns.name, frame)
-    elif options.frames:
-        raise InputError("--frames cuts movies to one length, but there are none.")
+    if (options.frames or options.frame_rate) and not isinstance(stimuli, Movies):
+        raise InputError(f"{'--frames' if options.frames else '--frame-rate'} is about movies, but there are none.")
     if options.hold_out == "images" and stimuli is None:
         columns.require(options.image or "image", "--hold-out images needs each trial's image.")
     elif options.holds_out_images and stimuli is not None:
@@ -176,11 +175,20 @@ def refuse_overwriting(out: Path, columns: Columns, reading: Reading, samples: S
 
 
 def find_stimuli(columns: Columns, options: ReadOptions, frame: pd.DataFrame, images: Images | None) -> Stimuli | None:
+    stimuli = _stimuli(columns, options, frame, images)
+    if isinstance(stimuli, Movies):
+        stimuli.set_timing(options.frame_rate, frame)
+    return stimuli
+
+
+def _stimuli(columns: Columns, options: ReadOptions, frame: pd.DataFrame, images: Images | None) -> Stimuli | None:
     shown, needed = frame["shown"].to_numpy(), (frame["reason"] == "").to_numpy()
     folder = Path(images) if isinstance(images, str | os.PathLike) else None
     if options.task in DIRECTIONS:
         if images is not None:
             raise InputError(f"--task {options.task} draws its own movies. Leave --images out.")
+        if options.frame_rate:
+            raise InputError(f"--task {options.task} has its rate from the column 'update_hz'. Leave --frame-rate out.")
         return DotMovies(columns, options, shown, needed)
     if options.task:
         if images is not None and (folder is None or not (folder / "bkgrnd.png").is_file()):

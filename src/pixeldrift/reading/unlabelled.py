@@ -8,6 +8,7 @@ from PIL import Image
 
 from pixeldrift.io.columns import Columns
 from pixeldrift.io.sources import expand, holds_tables, in_name_order
+from pixeldrift.io.videos import VIDEO_SUFFIXES
 from pixeldrift.reading.read import Table
 
 
@@ -21,6 +22,7 @@ def table_of_images(source: Table, moving: bool) -> tuple[Columns, Path] | None:
         return None
     places = [source] if isinstance(source, str | os.PathLike) else list(source)
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
+    suffixes |= set(VIDEO_SUFFIXES * moving)
     files, folders = list[Path](), []
     for path in (Path(os.path.abspath(own)) for own in expand(places)):  # noqa: PTH100 (a link keeps its own name)
         if path.is_dir() and not holds_tables(path):

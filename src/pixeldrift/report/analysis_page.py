@@ -66,8 +66,8 @@ class _Page:
     numbered: bool
 
     def named(self, name: str, caption: str) -> tuple[str, str]:
-        number = PAPER_FIGURES[name]
-        return (f"figure_{number}", f"Figure {number}. {caption}") if self.numbered else (name, caption)
+        number = PAPER_FIGURES.get(name) if self.numbered else None
+        return (f"figure_{number}", f"Figure {number}. {caption}") if number else (name, caption)
 
     def figure(self, name: str, parts: Sequence[Panel], columns: int = 3) -> None:
         if parts:
@@ -87,6 +87,9 @@ def fill_page(results: Results, analysis: Analysis, numbered: bool) -> None:
         results.add_table(name, table)
     _introduce(page, analysis)
     _behaviour(page, analysis)
+    if course := layer_panels.time_course(analysis.tables):
+        results.add_heading("The time course of the evidence")
+        page.figure("time_course", course)
     _representations(page, analysis)
     _control(page, analysis)
 

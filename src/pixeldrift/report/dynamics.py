@@ -1,6 +1,6 @@
 """Figures of what changes within a trial: delta plots, the bounds and the evidence, and psychophysical kernels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from pixeldrift.analysis.behaviour import congruency
 from pixeldrift.analysis.effects import delta_plot
 from pixeldrift.analysis.kernels import ALIGNMENTS
+from pixeldrift.report.lettered import with_intervals
 from pixeldrift.report.style import DATA, FAINT, MODEL, PALETTE, panels, short, styled
 
 
@@ -52,6 +53,21 @@ def time_course(bounds: pd.Series, evidence: pd.DataFrame, towards: str) -> Figu
         axis.plot(path.index[inside], path[inside], **style)  # type: ignore[arg-type]
     axis.set(xlabel="Decision time (s)", ylabel=f"Evidence for {short(towards)}", title="Bounds and mean evidence")
     axis.legend(axis.lines[1:2] + axis.lines[3:], ["Bounds", *(short(name, 20) for name in evidence)], loc=(1.02, 0))
+    return figure
+
+
+@styled()
+def frame_weights(knots: Sequence[float], weights: pd.DataFrame) -> Figure:
+    """`estimate`, `lower` and `upper` at each knot. A further row is the weight after the movie."""
+    figure, (axis,) = panels(1, height=3.2)
+    during, after = weights.iloc[: len(knots)], weights.iloc[len(knots) :]
+    axis.axhline(0, color=FAINT)
+    axis.fill_between(knots, during["lower"], during["upper"], color=MODEL, alpha=0.2, linewidth=0)
+    axis.plot(knots, during["estimate"], "o-", color=MODEL, markersize=4)
+    if len(after):
+        with_intervals(axis, [1.2 * knots[-1]], after, "estimate", color=DATA, marker="s", label="After the movie")
+        axis.legend()
+    axis.set(xlabel="Time in the movie (s)", ylabel="Drift for each unit of evidence", title="Weight of the frames")
     return figure
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pixeldrift.analysis.group import mean_over_people
 from pixeldrift.analysis.summary import ALPHA, Tables, by_person, where
 from pixeldrift.analysis.units import KINDS
-from pixeldrift.report.lettered import Panel, legend, over_levels, series_style
+from pixeldrift.report.lettered import Panel, legend, over_levels, series_style, with_intervals
 from pixeldrift.report.style import DATA, FAINT, MODEL, short, styled
 
 _AXES = {
@@ -94,6 +94,30 @@ def irrelevant_code(tables: Tables) -> list[Panel]:
         ("decoding", features, "Decoding of each feature."),
         ("information", features, "A unit's information about each feature, on average."),
     )
+
+
+def _over_time(means: pd.DataFrame, label: str, scale: float, axis: Axes) -> None:
+    features = sorted(means["feature"].unique(), key=lambda name: name != "target")
+    for place, feature in enumerate(features, 2 * (features[0] not in _ROLES)):
+        own = where(means, feature=feature).sort_values("step")
+        with_intervals(axis, own["time"], own, "value", scale, **series_style(place), label=feature)
+    axis.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
+    axis.set(xlabel="Decision time (s)", ylabel=label)
+    legend(axis, above=True)
+
+
+def time_course(tables: Tables) -> list[Panel]:
+    """A recurrent encoder's evidence and units, step by step."""
+    means = tables.get("time_course_means", pd.DataFrame(columns=["measure"]))
+    return [
+        (partial(_over_time, own, label, scale), caption)
+        for measure, label, scale, caption in [
+            ("drift", "Drift (towards the target)", 1, "The drift at each of the encoder's steps."),
+            ("contribution", "Contribution to the drift", 1, "What each feature adds to it, towards its own response."),
+            ("information", "Variance explained (%)", 100, "How much of the units' variance each alone explains."),
+        ]
+        if len(own := where(means, measure=measure))
+    ]
 
 
 def _correlation(tables: Tables, measure: str, effect: str, axis: Axes) -> None:

@@ -7,10 +7,12 @@ from typing import Unpack
 
 from torch import nn
 
+from pixeldrift.decision import diffusions
 from pixeldrift.encoders import BUILT_IN, motion
 from pixeldrift.encoders.backbone import Architecture, download_notice, is_published, look_up, native_size
 from pixeldrift.encoders.mst import MST
-from pixeldrift.errors import InputError, checks_keywords
+from pixeldrift.encoders.recurrent import RECURRENT
+from pixeldrift.errors import InputError, checks_keywords, listing
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.settings import BACKBONE, CUSTOM, Settings, check_choice, fixed_values, named_values
 from pixeldrift.progress import Progress
@@ -71,9 +73,10 @@ def fit(
         samples: Evidence that changes within each trial, for a diffusion: see `read_trials`. Its columns can stand in
             the formula of the drift, which by default has all of them.
         encoder: By default, images get a pretrained ResNet-18 or "compact", as held-out trials decide, and movies get
-            "mst". It can also be "paper", "timm:NAME", "hf:NAME" (a Hugging Face model or its folder), "none" (drifts
-            from `formula` alone), an earlier run or its folder, whose encoder is used again, or a torch module that
-            turns (N, 3, image_size, image_size) RGB images in 0..1 into features. A copy of the module is trained.
+            "mst". It can also be "paper", "recurrent" (a time course from a still image, for a diffusion), "timm:NAME",
+            "hf:NAME" (a Hugging Face model or its folder), "none" (drifts from `formula` alone), an earlier run or its
+            folder, whose encoder is used again, or a torch module that turns (N, 3, image_size, image_size) RGB images
+            in 0..1 into features. A copy of the module is trained. On movies, an encoder sees each frame and is frozen.
         share: Of the "mst" encoder's radial units that prefer expansion.
         training: "scratch" trains the encoder on behaviour. "frozen" fits only a readout to behaviour, after
             pre-training the encoder on the stimuli's labels if that helps. "fine-tuned" pre-trains it, and then
@@ -87,7 +90,8 @@ def fit(
         bound: "flat", or "linear" or "exponential" for a diffusion whose bounds collapse.
         leak: Whether a diffusion's evidence leaks away.
         recipe: "fast", or "paper" for the paper's 200 epochs.
-        from_image: What the encoder sets: "drift", or "drift,start" to allow fast errors.
+        from_image: What the encoder sets: "drift", or "drift,start" to allow fast errors. With movies and a diffusion,
+            "course" gives evidence frame by frame, as movies that ended at the response do anyway.
         vary: Shorthand for formulas, such as "drift=cue:contrast", "caution=instruction" or "t0=cat(day)".
         formula: One for any parameter, such as "drift ~ 0 + stim + (0 + stim | participant)" or "t0 ~ bs(day, df=4)".
             Without random terms, every term that varies within people also differs between them.
@@ -98,7 +102,7 @@ def fit(
         interval: The probability inside each credible interval.
         pooling: "shared" gives a `Run`, in which people share the encoder and are partially pooled.
             "none" gives a `Cohort`, with a model of their own for each person.
-        image_size: The side, in pixels, of the encoder's square: 128, a published network's own, or 48 for "mst".
+        image_size: The side, in pixels, of the encoder's square: 128, a published network's own, or 48 for movies.
         background: The colour behind transparent pixels and around smaller images.
         augment: Whether to shift and warp training images. By default only Lost in Migration's are.
         pretrained: Whether to download weights: the default's ResNet-18, a published network's, or two layers of
@@ -122,9 +126,10 @@ def fit(
         )
     if trials.samples:
         encoder, formula = "none" if encoder is None else encoder, with_samples(trials.samples, formula, vary)
-    backbone = BACKBONE if encoder is None and pretrained and not isinstance(trials.stimuli, Movies) else None
+    movies = trials.stimuli if isinstance(trials.stimuli, Movies) else None
+    backbone = BACKBONE if encoder is None and pretrained and movies is None else None
     if encoder is None:
-        encoder = MST if isinstance(trials.stimuli, Movies) else "compact"
+        encoder = "compact" if movies is None else MST
     name, module, canvas, architecture = _choose_encoder(encoder)
     asked = {
         "--training": training != "auto",
@@ -135,13 +140,17 @@ def fit(
         "--background": background != "gray",
         "--no-pretrained": not pretrained,
     }
-    _refuse_idle_options([option for option, given in asked.items() if given], name, training, recipe, canvas)
+    _refuse_idle_options(
+        [option for option, given in asked.items() if given], name, training, recipe, canvas, movies is not None
+    )
     if canvas and image_size not in (None, canvas.size):
         raise InputError(f"The earlier run's encoder sees {canvas.size} pixels. Leave --image-size out.")
     if image_size is None:
-        image_size = canvas.size if canvas else _usual_size(name, architecture)
+        image_size = canvas.size if canvas else _usual_size(name, architecture, movies is not None)
     augment = trials.options.task == "lim" and name != "none" if augment is None else augment
     seen = tuple(sorted(part.strip() for entry in as_tuple(from_image) for part in entry.split(",")))
+    if movies is not None and movies.cut and seen == ("drift",) and decision in diffusions() and name != "none":
+        seen = ("course",)
     settings = Settings(
         name, decision, recipe, as_tuple(vary), seed, image_size, canvas.background if canvas else background,
         augment, pretrained, epochs, seen, training, canvas, share, as_tuple(formula), named_values("prior", prior),
@@ -155,15 +164,22 @@ def fit(
     return fit_trials(trials, settings, given, out, overwrite, None, choose_device(device), Progress(quiet))
 
 
-def _refuse_idle_options(asked: list[str], encoder: str, training: str, recipe: str, reused: Canvas | None) -> None:
+def _refuse_idle_options(
+    asked: list[str], encoder: str, training: str, recipe: str, reused: Canvas | None, moving: bool
+) -> None:
     """An option that can have no effect means that the user expects another fit than the one that they would get."""
     already_trained = reused is not None or is_published(encoder)
     frozen = training == "frozen" or (
-        training == "auto" and already_trained and recipe != "paper" and "--epochs" not in asked
+        training == "auto"
+        and already_trained
+        and encoder != RECURRENT
+        and recipe != "paper"
+        and "--epochs" not in asked
     )
     for applies, idle, cause in [
         (encoder == "none", asked, "--encoder none, which sees no images"),
         (encoder == MST, ["draw", "--no-pretrained"], "--encoder mst, which is fixed"),
+        (moving and encoder != MST, ["--epochs", "--augment", "draw"], "movies, on which an encoder stays frozen"),
         (frozen, ["--epochs", *["--augment"] * already_trained], "an encoder that stays frozen"),
         (training == "scratch" or recipe == "paper", ["draw"], "training from scratch, which has no pre-training"),
         (reused is not None, ["--background", "--no-pretrained"], "an earlier run's encoder"),
@@ -174,10 +190,10 @@ def _refuse_idle_options(asked: list[str], encoder: str, training: str, recipe: 
             )
 
 
-def _usual_size(encoder: str, architecture: Architecture) -> int:
+def _usual_size(encoder: str, architecture: Architecture, moving: bool) -> int:
     if is_published(encoder):
         return native_size(encoder, architecture)
-    return motion.SIZE if encoder == MST else 128
+    return motion.SIZE if moving else 128
 
 
 def _choose_encoder(encoder: str | nn.Module | Run | Path) -> tuple[str, nn.Module | None, Canvas | None, Architecture]:
@@ -189,7 +205,7 @@ def _choose_encoder(encoder: str | nn.Module | Run | Path) -> tuple[str, nn.Modu
         return name, None, None, architecture
     if isinstance(encoder, str | Path) and not Path(encoder).is_dir():
         raise InputError(
-            f"--encoder '{encoder}' is not 'compact', 'paper', 'mst', 'none', timm:NAME, hf:NAME or a run's folder."
+            f"--encoder '{encoder}' is not {listing([*BUILT_IN, MST, 'none'])}, timm:NAME, hf:NAME or a run's folder."
         )
     run = opened(encoder)
     if not isinstance(run, Run) or run._model.network is None or run._spec.encoder == MST:

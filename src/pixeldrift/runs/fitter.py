@@ -22,10 +22,13 @@ from pixeldrift.runs.checking.checks import Comparison, is_sound, judge
 from pixeldrift.runs.predicting import FittedModel
 from pixeldrift.runs.specifying import refuse_unidentified, specify
 from pixeldrift.runs.summary import Summary, summarise_draws
+from pixeldrift.stimuli.movies import Movies
 from pixeldrift.training.behaviour import Trainer
+from pixeldrift.training.courses import encode_frames
 from pixeldrift.training.devices import Feed, feed_for
 from pixeldrift.training.encoded import Encoded
 from pixeldrift.training.energies import MovieFeed
+from pixeldrift.training.frames import FrameFeed
 from pixeldrift.training.methods import Given, train_encoder
 from pixeldrift.training.movies import encode_movies
 from pixeldrift.training.start import new_network
@@ -84,7 +87,7 @@ def _encode(
         if network is not None:
             network.place(device)
         warming = network is not None and background.submit(network.warm_up, device)
-        feed = feed_for(trials.stimuli, spec.canvas, device, progress, resident=True)
+        feed = feed_for(trials.stimuli, spec, device, progress, resident=True)
         progress.say(trials.describe())
         with progress.task("Fitting a baseline to compare with", None):
             baseline = fit_baseline(trials, settings, spec)
@@ -97,8 +100,11 @@ def _encode(
                 baseline,
                 None,
             )
+    if isinstance(trials.stimuli, Movies):
+        progress.say(trials.stimuli.description)
+    if isinstance(feed, FrameFeed) and spec.frames:
+        return encode_frames(trials, settings, spec, network, feed, progress), baseline, None
     if isinstance(feed, MovieFeed):
-        progress.say(feed.description)
         with progress.task("Fitting the readout", None):
             return encode_movies(trials, settings, spec, feed), baseline, None
     floor = float(baseline.prediction.within(trials.rows("validation")).log_lik().mean())
@@ -114,7 +120,7 @@ def _encode(
     )
     encoded = train_encoder(trainer, given, network)
     progress.say(encoded.training.description)
-    return encoded, baseline, feed
+    return encoded, baseline, feed if isinstance(feed, Feed) else None
 
 
 def _sample(trials: Trials, settings: Settings, encoded: Encoded, checkpoint: Checkpoint, progress: Progress) -> Sample:

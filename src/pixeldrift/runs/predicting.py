@@ -13,7 +13,9 @@ from pixeldrift.model.regression import Regression
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import tensors_of
 from pixeldrift.progress import Progress
+from pixeldrift.training.courses import with_frames
 from pixeldrift.training.devices import AnyFeed
+from pixeldrift.training.frames import FrameFeed
 from pixeldrift.training.network import Network, weights_of
 from pixeldrift.trials.trials import Trials
 
@@ -56,7 +58,9 @@ class FittedModel:
         """Every row that describes a trial, by the posterior. For the `population`, the table's people are new ones."""
         table = tensors_of(trials, replace(self.spec, windows=trials.windows) if population else self.spec)
         rows, evidence = table.described(), None
-        if self.network and feed:
+        if self.network and isinstance(feed, FrameFeed) and self.spec.frames:
+            table = with_frames(trials, self.spec, table, self.network, feed, progress)
+        elif self.network and feed:
             with (
                 self.network.placed(feed.device),
                 progress.task("Encoding images", len(table.image[rows].unique())) as advance,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, listing
 from pixeldrift.io.columns import Columns
 from pixeldrift.io.sources import named_after_files
@@ -47,7 +46,7 @@ def read_for_run(
         spec.canvas
         and images is None
         and not isinstance(source, Trials | Columns)
-        and (found := table_of_images(source, spec.encoder == MST))
+        and (found := table_of_images(source, spec.moving))
     ):
         (source, images), hashes = found, {}  # new images may have the names of old ones
     if isinstance(source, Trials):
@@ -98,8 +97,7 @@ def read_for_run(
                 + " For new people, pass --population."
                 * (column == "participant")
             )
-    given_labels = spec.readout.labels if spec.readout and spec.readout.labels_given else ()
-    if ("distractor" in given_labels or spec.model.pulsed) and not distractor_column(columns, options):
+    if spec.given_distractor and not distractor_column(columns, options):
         columns.require("flanker", f"This run is given each trial's distractor. {NAME_THE_DISTRACTOR}")
     if spec.given_target:
         columns.require(options.target or "target", "This run's drifts depend on which response is the target.")
@@ -108,9 +106,11 @@ def read_for_run(
     if spec.canvas:
         if images is not None or stimuli is None or given:
             stimuli = find_stimuli(columns, options, frame, record["images"]["folder"] if images is None else images)
-        _check_stimuli(stimuli, hashes, spec.encoder == MST, spec.canvas.extent)
+        _check_stimuli(stimuli, hashes, spec.moving, spec.canvas.extent)
+        if isinstance(stimuli, Movies) and not spec.frames:
+            stimuli.refuse_cut(columns.name)
     read = Trials(columns, options, frame, tuple(spec.responses), windows, stimuli)
-    if not spec.samples:
+    if spec.frames or not spec.samples:
         if samples is not None:
             raise InputError("This run was fitted without samples. Leave --samples out.")
         return read

@@ -200,7 +200,7 @@ class Run(Fitted):
             trials, images = self._own_trials(images), None
             trials = trials.part(trials.rows(self.record["diagnostics"]["split"]))
         read = read_for_run(self.record, self._spec, trials, images, reading)
-        feed = feed_for(read.stimuli, self._spec.canvas, choose_device(device), Progress())
+        feed = feed_for(read.stimuli, self._spec, choose_device(device), Progress())
         assert feed is not None
         assert read.stimuli is not None
         rows = np.flatnonzero(read.stimuli.index >= 0)
@@ -232,5 +232,5 @@ class Run(Fitted):
     def _predictions(
         self, trials: Trials, device: torch.device, progress: Progress, population: bool = False
     ) -> Iterator[tuple[NDArray[np.int64], FittedModel, Prediction]]:
-        feed = feed_for(trials.stimuli, self._spec.canvas, device, progress)
+        feed = feed_for(trials.stimuli, self._spec, device, progress)
         yield np.arange(len(trials)), self._model, self._model.predict(trials, feed, progress, population)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ import torch
 from pixeldrift.decision import diffusions
 from pixeldrift.decision.base import TimedModel
 from pixeldrift.encoders.mst import MST
+from pixeldrift.encoders.recurrent import RECURRENT, STEPS
 from pixeldrift.errors import InputError, counted, listing
 from pixeldrift.inference.coordinates import Coordinates
 from pixeldrift.io.pictures import Canvas
@@ -18,6 +20,7 @@ from pixeldrift.model.settings import Settings
 from pixeldrift.model.spec import IMAGE, POPULATION, Readout, Spec
 from pixeldrift.model.tensors import offers_for
 from pixeldrift.stimuli.movies import Movies
+from pixeldrift.training.courses import plan_frames
 from pixeldrift.training.movies import MST_COMPONENTS
 from pixeldrift.trials.congruency import NAME_THE_DISTRACTOR
 from pixeldrift.trials.options import as_tuple
@@ -27,12 +30,15 @@ from pixeldrift.trials.trials import Trials
 
 _FEWEST_TRAINING_TRIALS = 20
 _MOST_DIFFERENCES = 5  # the readout's further outputs, along which people differ
+_MOST_COURSES = 3  # the same for a recurrent encoder, each of whose outputs is a whole course
+_STILL_DECIDING = 0.97  # the quantile of the decision times up to which a recurrent encoder runs
 _MOST_TOO_SLOW = 0.01  # the share of trials that a model of samples may lose above its RT window
 
 
 def specify(trials: Trials, settings: Settings) -> Spec:
     _check_table(trials, settings)
     _check_samples(trials, settings)
+    _check_movies(trials, settings)
     spec = _build(trials, settings)
     if trials.samples and not spec.samples:
         raise InputError(
@@ -63,24 +69,59 @@ def _check_samples(trials: Trials, settings: Settings) -> None:
         raise InputError(
             f"{trials.samples.name} and {trials.columns.name} both have {listing(both)}. Rename or drop one."
         )
+    _refuse_too_slow(trials, "a model of samples")
+
+
+def _refuse_too_slow(trials: Trials, model: str) -> None:
     slow, kept = (int((trials.frame["reason"] == reason).sum()) for reason in ("RT above the window", ""))
     if slow > _MOST_TOO_SLOW * kept:
         raise InputError(
-            f"{trials.columns.name}: {counted(slow, 'trial')} are above the RT window, which a model of samples cannot "
-            "allow for. Widen --rt-range, or count them as censored with --deadline."
+            f"{trials.columns.name}: {counted(slow, 'trial is', 'trials are')} above the RT window, which "
+            f"{model} cannot allow for. Widen --rt-range, or count them as censored with --deadline."
         )
+
+
+def _check_movies(trials: Trials, settings: Settings) -> None:
+    name, movies, by_frame = trials.columns.name, trials.stimuli, "course" in settings.from_image
+    if settings.encoder == "none" or not isinstance(movies, Movies):
+        if by_frame:
+            raise InputError(
+                "--from-image course needs movies and an encoder. For a course from still images, pass --encoder "
+                "recurrent instead."
+            )
+        return
+    if settings.encoder == RECURRENT:
+        raise InputError(f"{name}: --encoder recurrent sees still images. For these movies, pass --from-image course.")
+    if settings.training not in ("auto", "frozen") or settings.recipe == "paper":
+        raise InputError(f"{name}: an encoder stays frozen on movies. Leave --training and --recipe out.")
+    if by_frame:
+        _refuse_too_slow(trials, "a model that follows the frames")
+    else:
+        movies.refuse_cut(name)
 
 
 def _build(trials: Trials, settings: Settings) -> Spec:
     if settings.encoder == "none":
         return build_spec(trials, settings)
+    if "course" in settings.from_image:
+        return build_spec(trials, settings, _canvas(trials, settings), Readout(grids=True, frames=plan_frames(trials)))
     outputs = (
         max(2, len(trials.labels)) * MST_COMPONENTS
         if settings.encoder == MST
         else min(len(trials.people()), 1 + _MOST_DIFFERENCES)
     )
     channels = 1 + len(settings.model.starts) * ("start" in settings.from_image)
-    return build_spec(trials, settings, _canvas(trials, settings), Readout(outputs, channels))
+    readout = Readout(outputs, channels, pulse=_sees_distractor(trials, settings))
+    if settings.encoder == RECURRENT:
+        span = np.quantile(trials.decision_times(trials.rows("train")), _STILL_DECIDING)
+        readout = replace(
+            readout, plain=min(outputs, 1 + _MOST_COURSES), steps=STEPS, spacing=float(f"{span / STEPS:.2g}")
+        )
+    return build_spec(trials, settings, _canvas(trials, settings), readout)
+
+
+def _sees_distractor(trials: Trials, settings: Settings) -> bool:
+    return settings.model.pulsed and settings.encoder != "none" and not isinstance(trials.stimuli, Movies)
 
 
 def _check_table(trials: Trials, settings: Settings) -> None:
@@ -101,7 +142,8 @@ def _check_table(trials: Trials, settings: Settings) -> None:
             f"{name}: has the responses {listing(trials.labels, 8)}, but --decision {settings.decision} takes "
             f"{model.most_choices}. Use --decision rdm or lba, leave some out with --where, or pass --offered."
         )
-    if model.pulsed and not trials.frame["flanker"][trials.frame["reason"] == ""].isin(trials.labels).any():
+    labelled = trials.frame["flanker"][trials.frame["reason"] == ""].isin(trials.labels).any()
+    if model.pulsed and not (labelled or _sees_distractor(trials, settings)):
         raise InputError(f"{name}: --decision {settings.decision} needs each trial's distractor. {NAME_THE_DISTRACTOR}")
     if len(trials.rows("train")) < _FEWEST_TRAINING_TRIALS or not len(trials.rows("validation")):
         raise InputError(
@@ -133,11 +175,8 @@ def _canvas(trials: Trials, settings: Settings) -> Canvas:
     name, stimuli = trials.columns.name, trials.stimuli
     if stimuli is None:
         raise InputError(f"{name}: there are no images to fit. Pass --images or --task, or --encoder none.")
-    if isinstance(stimuli, Movies) != (settings.encoder == MST):
-        raise InputError(
-            f"{name}: --encoder mst sees movies, and the others see still images. These stimuli are "
-            f"{'still' if settings.encoder == MST else 'movies'}, so leave --encoder out."
-        )
+    if settings.encoder == MST and not isinstance(stimuli, Movies):
+        raise InputError(f"{name}: --encoder mst sees movies. These stimuli are still, so leave --encoder out.")
     if len(np.unique(stimuli.index[trials.rows("train")])) < 2:
         raise InputError(f"{name}: every training trial shows the same image. Use --encoder none.")
     canvas = settings.reused or Canvas(settings.image_size, stimuli.extent, settings.background)

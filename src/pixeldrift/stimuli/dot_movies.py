@@ -70,15 +70,15 @@ class DotMovies(Movies):
 
     def __init__(self, columns: Columns, options: ReadOptions, shown: Mask, needed: Mask) -> None:
         fix = f"--task {options.task} needs it to draw the dots."
-        self._exact = columns.find(SEED_COLUMN) is not None
+        self.exact = columns.find(SEED_COLUMN) is not None
         stated = [name for name in asdict(DotField()) if columns.find(name)]
         table = pd.DataFrame(index=range(len(shown)))
-        for name in ["coherence", *stated, *[SEED_COLUMN] * self._exact]:
+        for name in ["coherence", *stated, *[SEED_COLUMN] * self.exact]:
             table[name] = columns.numbers(columns.require(name, fix), shown)
             columns.refuse(name, needed & table[name].isna().to_numpy(), "is empty", fix)
         coherence = table["coherence"].to_numpy()
         columns.refuse("coherence", shown & (abs(coherence) > 1), "is above 1", "Give a proportion, not a percentage.")
-        if self._exact:
+        if self.exact:
             whole = (table[SEED_COLUMN] % 1 == 0) & table[SEED_COLUMN].between(0, 2**53)
             columns.refuse(SEED_COLUMN, needed & ~whole.to_numpy(), "is not a whole number from 0", fix)
             shown = shown & whole.to_numpy()
@@ -89,13 +89,15 @@ class DotMovies(Movies):
         distinct = table.iloc[self.first_rows]
         values = [tuple(zip(stated, row, strict=True)) for row in distinct[stated].to_numpy().tolist()]
         fields = {own: _field(columns.name, dict(own), options.frames) for own in set(values)}
-        seeds = distinct[SEED_COLUMN].astype(np.int64) if self._exact else [0] * len(distinct)
+        seeds = distinct[SEED_COLUMN].astype(np.int64) if self.exact else [0] * len(distinct)
         clips = map(Clip, map(fields.__getitem__, values), distinct["direction"], distinct["coherence"], seeds)
         self._rows = [*map([*clips, None].__getitem__, self.index)]
         self.extent, self.hashes = max(map(extent_of, fields.values())), {"dots": "built-in"}
+        rates = {field.update_hz for field in fields.values()}
+        self.rate = rates.pop() if len(rates) == 1 else None
         levels = np.unique(distinct["coherence"])
         self._levels = levels if len(levels) <= len(_GRID) else _GRID
-        if not self._exact and 2 * len(set(fields.values())) * len(self._levels) * SAMPLES > _MOST_FRESH:
+        if not self.exact and 2 * len(set(fields.values())) * len(self._levels) * SAMPLES > _MOST_FRESH:
             raise InputError(
                 f"{columns.name}: has so many values of {listing(stated)} that it would take over {_MOST_FRESH:,} "
                 "fresh movies. Round them to fewer."
@@ -104,7 +106,7 @@ class DotMovies(Movies):
 
     def _describe(self, levels: int, stated: list[str], frames: int | None) -> str:
         description = f"Each movie was rebuilt from its '{SEED_COLUMN}', so it is the one that was shown."
-        if not self._exact:
+        if not self.exact:
             at = "its stated coherence" if levels <= len(_GRID) else "the nearest tenths of coherence, interpolated"
             description = (
                 f"The table has no '{SEED_COLUMN}', so these are not the dots that people saw: each trial has the mean "
@@ -117,7 +119,7 @@ class DotMovies(Movies):
 
     def clips(self) -> tuple[Sequence[Clip], sparse.csr_array]:
         own, each_itself = super().clips()
-        if self._exact:
+        if self.exact:
             return own, each_itself
         anchors: dict[Clip, int] = {}
         entries = []

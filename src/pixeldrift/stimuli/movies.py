@@ -13,14 +13,24 @@ from pixeldrift.errors import InputError
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.trials.stimuli import Stimuli
 
-_FEWEST_LENGTHS = 10
+_FEWEST_LENGTHS, _FEWEST_TRIALS = 10, 20
+_PROMPTLY = 0.05  # seconds beyond a frame within which a movie that the response ends does so
 
 
 class Reel(NamedTuple):
-    """One movie as grey frames (frames, size, size), and how many it has a second."""
+    """One movie (frames, size, size), with a last axis if it is RGB, and the rate for which to tune motion filters."""
 
     frames: NDArray[np.uint8]
     rate: float
+
+    @property
+    def grey(self) -> NDArray[np.uint8]:
+        weights = np.array([0.299, 0.587, 0.114])
+        return self.frames if self.frames.ndim == 3 else (self.frames @ weights).round().astype(np.uint8)
+
+    @property
+    def colour(self) -> NDArray[np.uint8]:
+        return self.frames if self.frames.ndim == 4 else self.frames[..., None].repeat(3, -1)
 
 
 class Movies(Stimuli):
@@ -28,9 +38,15 @@ class Movies(Stimuli):
 
     Attributes:
         description: Where the movies came from, for the report.
+        exact: Whether each stimulus is one clip, which is the one that was shown.
+        rate: The frames a second at which all were shown, if that is known.
+        cut: Whether the responses ended them, so that their lengths would tell a model the RTs.
     """
 
     description: str
+    exact = True
+    rate: float | None = None
+    cut = False
     _rows: Sequence[Any]  # each row's clip, which has a number of `frames`, or None
 
     @property
@@ -48,14 +64,34 @@ class Movies(Stimuli):
     @abstractmethod
     def play(self, clips: Sequence[Any], canvas: Canvas) -> Iterator[Reel]: ...
 
-    def check_lengths(self, name: str, frame: pd.DataFrame) -> None:
-        """Refuse movies that ended with the response, since their length would tell the model the RT."""
+    def set_timing(self, rate: float | None, frame: pd.DataFrame) -> None:
+        """Take a `rate` in place of their own, and find from a `Trials.frame` whether they are `cut`."""
+        self.rate = rate or self.rate
         timed = frame.assign(length=self.lengths)[(frame["reason"] == "") & frame["rt"].notna()]
-        for _, own in timed.groupby("participant"):
-            cut = own[own["length"] < own["length"].max()]
-            if cut["length"].nunique() >= _FEWEST_LENGTHS and cut["length"].rank().corr(cut["rt"].rank()) > 0.99:
-                raise InputError(
-                    f"{name}: the movies' lengths follow the RTs, as if each ended with the response, so they would "
-                    f"give away what the model is to predict. Use one window for all, such as "
-                    f"--frames {timed['length'].min()}, which is the shortest."
-                )
+        shorter = timed[timed["length"] < timed.groupby("participant")["length"].transform("max")]
+        self.cut = any(
+            own["length"].nunique() >= _FEWEST_LENGTHS and own["length"].rank().corr(own["rt"].rank()) > 0.99
+            for _, own in shorter.groupby("participant")
+        )
+        if self.rate and len(shorter) >= _FEWEST_TRIALS:
+            prompt = abs(shorter["length"] / self.rate - shorter["rt"]) < 1 / self.rate + _PROMPTLY
+            self.cut |= bool(prompt.mean() > 0.9)
+        self.description += f" They run at {self.rate:.4g} frames a second." if self.rate else ""
+        self.description += " Their lengths follow the RTs, so they ended at the response." * self.cut
+
+    def require_rate(self, name: str) -> float:
+        if self.rate is None:
+            raise InputError(
+                f"{name}: to follow the movies frame by frame, the model needs the one rate at which all were shown. "
+                "Give it with --frame-rate or, for drawn dots, keep one 'update_hz' with --where."
+            )
+        return self.rate
+
+    def refuse_cut(self, name: str) -> None:
+        """A model that takes each movie as a whole would read the RT from its length."""
+        if self.cut:
+            raise InputError(
+                f"{name}: the movies' lengths follow the RTs, as if each ended with the response, so as wholes they "
+                "would give away what the model is to predict. Fit a diffusion, as with --decision ddm, which follows "
+                f"them frame by frame. Or use one window for all, such as --frames {min(filter(None, self.lengths))}."
+            )

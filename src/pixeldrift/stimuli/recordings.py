@@ -1,6 +1,6 @@
-"""Users' own movies: animated files, folders of frames, and arrays."""
+"""Users' own movies: videos, animated files, folders of frames, and arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -15,12 +15,13 @@ from pixeldrift.errors import InputError
 from pixeldrift.io.columns import Columns, Mask
 from pixeldrift.io.pictures import Canvas, array_picture, count_frames, decoded, frame_durations, is_deep, opened
 from pixeldrift.io.sources import in_name_order
+from pixeldrift.io.videos import is_video, measure_video, video_pictures
 from pixeldrift.stimuli.copies import pixel_hash
 from pixeldrift.stimuli.dots import MOST_FRAMES
 from pixeldrift.stimuli.images import NamedFiles, array_positions, checked_arrays, digest_of
 from pixeldrift.stimuli.movies import Movies, Reel
 
-_RATE = 60.0  # a file's own rate is rarely true, so only the frames' lengths relative to each other are kept
+_RATE = 60.0  # for the motion filters, which are thus tuned to steps a frame, whatever the movies' own rate
 
 
 @final
@@ -29,7 +30,7 @@ class Recording:
     """Its `source` is the files that hold its frames, or an array of them.
 
     Attributes:
-        durations: Of each frame of an animated file, in milliseconds.
+        durations: Of each frame of a video or an animated file, in milliseconds.
         repeats: How many frames each of those stands for, unless it is 1 for all.
     """
 
@@ -42,6 +43,9 @@ class Recording:
 
     @staticmethod
     def at(path: Path) -> "Recording":
+        if path.is_file() and is_video(path):
+            extent, durations = measure_video(path)
+            return Recording(digest_of(path.read_bytes()), len(durations), extent, (path,), tuple(durations))
         files = _frame_files(path) if path.is_dir() else [path]
         digests, durations, extent = [], [], 0
         for file in files:
@@ -67,6 +71,9 @@ class Recording:
         if not isinstance(self.source, tuple):
             yield from map(array_picture, self.source)
             return
+        if is_video(self.source[0]):
+            yield from video_pictures(self.source[0])
+            return
         for file in self.source:
             with opened(file) as picture:
                 yield from map(decoded, islice(ImageSequence.Iterator(picture), count_frames(picture)))
@@ -88,6 +95,15 @@ def _at_one_rate(movies: dict[str, Recording]) -> dict[str, Recording]:
     return {label: timed(own) for label, own in movies.items()}
 
 
+def _stated_rate(movies: Collection[Recording]) -> float | None:
+    """The frames a second that the files state, unless some state none or they disagree."""
+    frames, seconds = np.array([(own.frames, sum(own.durations) / 1000) for own in movies]).T
+    if not seconds.all():
+        return None
+    rate = float(frames.sum() / seconds.sum())
+    return rate if (abs(frames - rate * seconds) <= 1 + 0.03 * frames).all() else None
+
+
 def _frame_files(folder: Path) -> list[Path]:
     """In the order of the numbers in their names. Hidden files and others that are not images are passed over."""
     kinds = Image.registered_extensions()
@@ -99,7 +115,7 @@ def _frame_files(folder: Path) -> list[Path]:
 
 def are_movie_files(named: NamedFiles) -> bool:
     first = next(iter(named.files.values()))
-    if first.is_dir():
+    if first.is_dir() or is_video(first):
         return True
     with opened(first) as picture:
         return count_frames(picture) > 1
@@ -141,6 +157,7 @@ class Recordings(Movies):
         found = _at_one_rate({label: Recording.at(path) for label, path in named.files.items()})
         movies = Recordings([found.get(label) for label in named.names], name, needed, frames)
         movies.folder, movies.hashes = named.folder, {label: own.digest for label, own in found.items()}
+        movies.rate = _stated_rate(found.values())
         return movies
 
     @staticmethod
@@ -163,5 +180,4 @@ class Recordings(Movies):
 
     def play(self, clips: Sequence[Recording], canvas: Canvas) -> Iterator[Reel]:
         for clip in clips:
-            placed = np.stack([canvas.place(picture) for picture in clip.pictures()])
-            yield Reel((placed @ np.array([0.299, 0.587, 0.114])).round().astype(np.uint8), _RATE)
+            yield Reel(np.stack([canvas.place(picture) for picture in clip.pictures()]), _RATE)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import final
 
@@ -24,6 +25,7 @@ from pixeldrift.training.descent.objectives import Behaviour
 from pixeldrift.training.descent.recipes import choose_recipe, tuning_recipe
 from pixeldrift.training.devices import Feed
 from pixeldrift.training.encoded import Encoded, Problem, Training
+from pixeldrift.training.frames import FrameFeed
 from pixeldrift.training.leakage import remove_leakage
 from pixeldrift.training.network import Network, weights_of
 from pixeldrift.training.start import adapt_input, new_network
@@ -46,11 +48,15 @@ class Trainer:
     trials: Trials
     settings: Settings
     spec: Spec
-    feed: Feed
+    feed: Feed | FrameFeed
     floor: float
     sound: Callable[[Prediction], bool]
     checkpoints: Path | None
     progress: Progress
+
+    @cached_property
+    def table(self) -> TrialTensors:
+        return tensors_of(self.trials, self.spec)
 
     def train(self, encoder: nn.Module | None, first: Network | None = None) -> Encoded:
         """From scratch with the untrained network `first`, or else by fine-tuning `encoder`.
@@ -63,7 +69,8 @@ class Trainer:
 
     def race(self, rival: float, encoder: nn.Module | None, first: Network | None = None) -> Encoded | None:
         """`train`, but give up with None once a `rival`'s validation score is out of reach."""
-        settings, table, tuning = self.settings, tensors_of(self.trials, self.spec), first is None
+        assert isinstance(self.feed, Feed)
+        settings, table, tuning = self.settings, self.table, first is None
         training, validation = table[self.trials.rows("train")], table[self.trials.rows("validation")]
         recipe = choose_recipe(settings, len(training.image.unique()))
         recipe = tuning_recipe(recipe, settings) if tuning else recipe
@@ -91,7 +98,7 @@ class Trainer:
             )  # fmt: skip
             if history.out_of_reach(rival):
                 return None
-            earlier, encoded = weights_of(objective), self._encode(objective, table)
+            earlier, encoded = weights_of(objective), self._encode(objective)
             score = np.nan_to_num(encoded.held_out.within(self.trials.rows("validation")).log_lik().mean(), nan=-np.inf)
             sound = math.isfinite(history.train[-1]) and self.sound(encoded.held_out)
             before = [own.training.history for *_, own in results[start:] if own.training.history]
@@ -102,9 +109,9 @@ class Trainer:
         best = max(results, key=lambda result: result[:2])[2]
         return replace(best, training=replace(best.training, tries=len(results)))
 
-    def _encode(self, objective: Behaviour, table: TrialTensors) -> Encoded:
+    def _encode(self, objective: Behaviour) -> Encoded:
         """The trained network's columns. The paper's recipe fits its training trials alone, and as they are."""
-        network, problem, rows = objective.network, Problem(self.spec), table.described()
+        network, problem, table, rows = objective.network, Problem(self.spec), self.table, self.table.described()
         point, trials = Point(*(own.detach().cpu() for own in objective.point())), table[rows]
         with self.progress.task("Encoding images", len(trials.image.unique())) as advance:
             evidence = network.evidence(self.feed, trials, advance=advance)
@@ -131,5 +138,5 @@ class Trainer:
 
     def _calibrated(self) -> Spec:
         assert self.spec.readout is not None
-        readout = replace(self.spec.readout, outputs=self.spec.readout.outputs + len(CALIBRATING), calibrated=True)
+        readout = replace(self.spec.readout, columns=CALIBRATING)
         return build_spec(self.trials, self.settings, self.spec.canvas, readout)

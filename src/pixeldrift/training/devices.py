@@ -1,6 +1,6 @@
 """Chooses where and in what precision to compute, and brings images there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import final
 
@@ -9,15 +9,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.settings import check_choice
+from pixeldrift.model.spec import Spec
 from pixeldrift.progress import Progress
 from pixeldrift.stimuli.augment import as_input
+from pixeldrift.stimuli.dot_movies import SEED_COLUMN
 from pixeldrift.stimuli.images import Stills
 from pixeldrift.stimuli.movies import Movies
 from pixeldrift.stimuli.store import ImageStore
 from pixeldrift.training.energies import MovieFeed
+from pixeldrift.training.frames import FrameFeed
 from pixeldrift.trials.stimuli import Stimuli
 
 CPU = torch.device("cpu")
@@ -78,18 +82,31 @@ class Feed:
             return pixels.pin_memory().to(self.device, non_blocking=True)
         return pixels.to(self.device)
 
-    def inputs(self, indices: NDArray[np.int64], batch: int) -> Iterator[Tensor]:
-        """Encoder inputs for some images, `batch` at a time."""
-        return (as_input(self.take(part)) for part in self.stage(indices).split(batch))
+    def apply(self, method: Callable[[Tensor], Tensor], indices: NDArray[np.int64], batch: int) -> Iterator[Tensor]:
+        """What an encoder's method gives for some images, `batch` at a time."""
+        return (method(as_input(self.take(part))) for part in self.stage(indices).split(batch))
+
+    def sample(self, indices: NDArray[np.int64]) -> Tensor:
+        """Some images, as an encoder takes them."""
+        return as_input(self.take(self.stage(indices)))
 
 
-AnyFeed = Feed | MovieFeed
+AnyFeed = Feed | MovieFeed | FrameFeed
 
 
 def feed_for(
-    stimuli: Stimuli | None, canvas: Canvas | None, device: torch.device, progress: Progress, resident: bool = False
+    stimuli: Stimuli | None, spec: Spec, device: torch.device, progress: Progress, resident: bool = False
 ) -> AnyFeed | None:
-    """The encoder's inputs, if the model has a canvas for them."""
-    if canvas and isinstance(stimuli, Movies):
-        return MovieFeed(stimuli, canvas, device, progress)
-    return Feed.of(stimuli, canvas, device, progress, resident) if canvas and isinstance(stimuli, Stills) else None
+    """The encoder's inputs, if the model has an encoder."""
+    if spec.canvas and isinstance(stimuli, Stills):
+        return Feed.of(stimuli, spec.canvas, device, progress, resident)
+    if not (spec.canvas and isinstance(stimuli, Movies)):
+        return None
+    if spec.encoder == MST and not spec.frames:
+        return MovieFeed(stimuli, spec.canvas, device, progress)
+    if not stimuli.exact:
+        raise InputError(
+            f"Without a '{SEED_COLUMN}' column, the frames that people saw are not known, and only --encoder mst can "
+            "take such movies, as wholes. Add the seeds, or leave --encoder and --from-image out."
+        )
+    return FrameFeed(stimuli, spec.canvas, spec.encoder, device)

@@ -55,9 +55,9 @@ class Problem:
         probe = evidence.clone().requires_grad_()
         return torch.autograd.grad(self.regression.log_lik(self._own(point, trials), trials, probe).sum(), probe)[0]
 
-    def slopes_by_predictor(self, point: Point, trials: TrialTensors, evidence: Tensor) -> dict[str, Tensor]:
-        """The same derivative (trials, 1 or K) by each kind of linear predictor."""
-        regression = self.regression
+    def slopes_by_predictor(self, trials: TrialTensors, evidence: Tensor) -> dict[str, Tensor]:
+        """The same derivative (trials, 1 or K) by each kind of linear predictor, at these trials' mode."""
+        regression, point = self.regression, self.mode(trials, evidence).point
         probe = regression.predictors(self._own(point, trials), regression.entries(trials, evidence)).requires_grad_()
         slopes = torch.autograd.grad(regression.log_lik_at(probe, trials).sum(), probe)[0][:, 0]
         return {name: slopes[places].T for name, places in regression.places.items()}
@@ -106,6 +106,7 @@ class Encoded:
         held_out: The table as predicted at `mode`, to which no test trial has contributed.
         fitting: For the same rows, the evidence to fit with, in which no trial's own response has a part.
         weight: How much each of them counts.
+        samples: The same as `fitting`, for an encoder that gives samples.
     """
 
     problem: Problem
@@ -115,6 +116,7 @@ class Encoded:
     weight: Tensor | None = None
     network: Network | None = None
     training: Training = Training()
+    samples: Tensor | None = None
 
     @staticmethod
     def with_fixed_columns(
@@ -128,7 +130,8 @@ class Encoded:
 
     def unbiased(self) -> Prediction:
         """`held_out`, with the evidence to fit with."""
-        return replace(self.held_out, evidence=self.fitting)
+        trials = self.held_out.trials if self.samples is None else replace(self.held_out.trials, samples=self.samples)
+        return replace(self.held_out, trials=trials, evidence=self.fitting)
 
     def likelihood(self, rows: NDArray[np.int64]) -> Likelihood:
         own = self.unbiased().within(rows)

@@ -36,10 +36,9 @@ def clip_energies(
     energies = np.empty((len(clips), *_SHAPE), np.float32)
 
     def encode(some: Sequence[Any]) -> list[bytes]:
-        reels = play(some, canvas)
         return [
-            motion_energy(torch.from_numpy(frames) / 255, rate).numpy().astype("<f4").tobytes()
-            for frames, rate in reels
+            motion_energy(torch.from_numpy(reel.grey) / 255, reel.rate).numpy().astype("<f4").tobytes()
+            for reel in play(some, canvas)
         ]
 
     try:
@@ -88,9 +87,9 @@ class MovieFeed:
     """What a `Feed` is to images: `energies` has a row for each of the distinct stimuli."""
 
     def __init__(self, movies: Movies, canvas: Canvas, device: torch.device, progress: Progress) -> None:
-        (clips, mix), self.description = movies.clips(), movies.description
+        clips, mix = movies.clips()
         mixed = mix @ clip_energies(clips, movies.play, canvas, progress).flatten(1).numpy()
         self.energies, self.device = torch.tensor(mixed, dtype=torch.float32).view(-1, *_SHAPE), device
 
-    def inputs(self, indices: NDArray[np.int64], batch: int) -> Iterator[Tensor]:
-        yield from self.energies[indices].to(self.device).split(batch)
+    def apply(self, method: Callable[[Tensor], Tensor], indices: NDArray[np.int64], batch: int) -> Iterator[Tensor]:
+        return map(method, self.energies[indices].to(self.device).split(batch))

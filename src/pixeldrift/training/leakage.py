@@ -12,6 +12,8 @@ from typing import final
 import torch
 from torch import Tensor
 
+from pixeldrift.training.frozen.ridge import MANY_REPEATS
+
 _LARGEST_LEVERAGE = 0.5  # for an image that is shown once; n trials share it
 _LEFT_OVER = 0.5  # the share of the leak that a first-order correction is assumed to miss
 
@@ -55,13 +57,15 @@ def measure_leaks(evidence: Tensor, score: Tensor, trained: Tensor, largest: flo
 def remove_leakage(
     evidence: Tensor, score: Tensor, trained: Tensor, images: int, outputs: int
 ) -> tuple[Tensor, Leakage]:
-    """The evidence (trials, K, channels x outputs) of training and validation trials, without the leak.
+    """The evidence (trials, K, columns) of training and validation trials, without the leak.
 
     `score` is the slope of each trial's log-likelihood by it. `trained` marks the trials that the encoder learned
     from, which show so many `images`.
     """
     count, corrected, found = int(trained.sum()), evidence.clone(), []
-    for place in range(0, evidence.shape[-1], outputs):  # the drift's shared output, and each start's
+    if count > MANY_REPEATS * images:
+        return evidence, Leakage((0.0, 0.0), 1.0)
+    for place in range(0, evidence.shape[-1], outputs):  # each channel's shared output, and any pulse
         leaks = measure_leaks(
             evidence[..., place], score[..., place], trained, _LARGEST_LEVERAGE * images / count, evidence[..., 0]
         )

@@ -11,18 +11,17 @@ from pixeldrift.encoders import BUILT_IN
 from pixeldrift.encoders.backbone import download_notice, is_published
 from pixeldrift.errors import InputError
 from pixeldrift.inference.checkpoint import Checkpoint
-from pixeldrift.inference.scores import FEWEST_IMAGES, standard_error
+from pixeldrift.inference.scores import sampled_units, standard_error
 from pixeldrift.model.settings import CUSTOM, Settings, fingerprint
-from pixeldrift.model.tensors import tensors_of
 from pixeldrift.stimuli.fresh import Draw
 from pixeldrift.stimuli.images import Stills
 from pixeldrift.training.behaviour import NOTABLE, Trainer
 from pixeldrift.training.encoded import Encoded
-from pixeldrift.training.frozen import fit_frozen, to_freeze
-from pixeldrift.training.naming import MOST_EXAMPLES
+from pixeldrift.training.frozen.naming import MOST_EXAMPLES
+from pixeldrift.training.frozen.readout import fit_frozen, to_freeze
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled, labelled_images, pretrain
-from pixeldrift.training.start import adapt_input, describe_start, new_network
+from pixeldrift.training.start import adapt_input, describe_start, new_encoder, new_network
 from pixeldrift.trials.trials import Trials
 
 _WORTH_TRYING = 0.01  # nats a trial that another way might gain
@@ -65,7 +64,7 @@ class _Candidate:
 def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
     """Train it as the settings say. `first` is the untrained network for a fit from scratch."""
     settings, method = trainer.settings, trainer.settings.training
-    if method == "auto" and (settings.recipe == "paper" or settings.epochs):
+    if method == "auto" and (settings.recipe == "paper" or settings.epochs or trainer.spec.recurrent):
         method = "scratch" if settings.encoder in (*BUILT_IN, CUSTOM) and not settings.reused else "fine-tuned"
     scratch = f"The encoder started from {describe_start(settings)}, and was trained on behaviour alone."
     if method == "scratch":
@@ -94,7 +93,8 @@ def train_encoder(trainer: Trainer, given: Given, first: Network) -> Encoded:
     gain = trained.held_out.within(ways.validation).log_lik() - best.scores
     figures = f"{name} on behaviour gave {gain.mean():+.3f} nats a validation trial against {best.name}"
     only_one_is_sound = not sound and trainer.sound(trained.held_out)
-    if not gain.mean() > (0 if only_one_is_sound else 2 * ways.error_of(gain)):
+    units = sampled_units(trainer.trials.held_out_units(), trained.held_out.images(), ways.validation)
+    if not gain.mean() > (0 if only_one_is_sound else 2 * standard_error(gain, *[] if units is None else [units])):
         return _described(best.encoded, "frozen", f"{frozen} {figures}, and was not kept.")
     origin = f"{best.origin} It was then fine-tuned on behaviour." if best.taught else scratch
     return _described(trained, method, f"{origin} {figures}.")
@@ -126,23 +126,17 @@ class _Ways:
 
     def __init__(self, trainer: Trainer, given: Given) -> None:
         trials, settings = trainer.trials, trainer.settings
-        assert isinstance(trials.stimuli, Stills)
         self._trainer, self._given, self._labels = trainer, given, _labels(trials)
-        self._draw = given.draw or trials.stimuli.fresh
-        self._table, self.validation = tensors_of(trials, trainer.spec), trials.rows("validation")
+        self._draw = (given.draw or trials.stimuli.fresh) if isinstance(trials.stimuli, Stills) else None
+        self.validation, image = trials.rows("validation"), trainer.table.image.numpy()
         self._tried: list[_Candidate] = []
         self._missing = ""
         fixed = given.encoder is not None and not any(weight.requires_grad for weight in given.encoder.parameters())
-        self.can_learn = not (fixed or settings.reused or is_published(settings.encoder))
+        self.can_learn = not (fixed or trainer.spec.moving or settings.reused or is_published(settings.encoder))
         self.can_teach = self.can_learn and bool(self._labels)
         # Estimating K drifts from n trials costs a new trial about K / 2n nats.
-        self._images = trials.stimuli.index[self.validation]
-        seen = np.bincount(trials.stimuli.index[trials.rows("train")], minlength=len(trials.stimuli))[self._images]
+        seen = np.bincount(image[trials.rows("train")], minlength=image.max() + 1)[image[self.validation]]
         self.room_to_gain = bool(np.mean(len(trainer.spec.labels) / 2 / seen.clip(1)) > _WORTH_TRYING)
-
-    def error_of(self, gain: NDArray[np.float64]) -> float:
-        """The standard error of a mean gain on the validation trials. Many images are a sample."""
-        return standard_error(gain, *[self._images] * (len(set(self._images)) >= FEWEST_IMAGES))
 
     def best_frozen(self) -> _Candidate:
         """Pre-training comes first where new stimuli can be drawn. The other way follows if labels are still missed."""
@@ -164,16 +158,16 @@ class _Ways:
 
     def as_it_starts(self, settings: Settings) -> tuple[nn.Module, str]:
         """The encoder that some settings name, and where it came from."""
-        spec = replace(self._trainer.spec, encoder=settings.encoder)
-        network = new_network(spec, settings, self._given.encoder)
-        if self._given.encoder is None:
-            with network.placed(self._trainer.feed.device):
-                adapt_input(network, self._trainer.feed, self._table[self._trainer.trials.rows("train")])
-        return network.encoder, f"The encoder started from {describe_start(settings)}."
+        trainer, encoder = self._trainer, self._given.encoder
+        if encoder is None:
+            encoder = new_encoder(replace(trainer.spec, encoder=settings.encoder), settings)
+            adapt_input(encoder, trainer.feed, trainer.table[trainer.trials.rows("train")])
+        return encoder, f"The encoder started from {describe_start(settings)}."
 
     def pretrained(self) -> tuple[nn.Module, str, Labelled]:
         """The encoder after it has learned to name the labels, where it came from, and the images that taught it."""
-        trainer, encoder, labelled = self._trainer, self._given.encoder, self._labelled()
+        trainer, encoder = self._trainer, self._given.encoder
+        labelled = labelled_images(trainer, self._labels, self._draw)
         settings, count = trainer.settings, len(labelled.training.image.unique())
         images = f"{count:,} {'newly drawn' if labelled.fresh else 'training'} images"
         trainer.progress.say(f"Pre-training the encoder on the labels of {images}.")
@@ -185,9 +179,6 @@ class _Ways:
             f"It was pre-trained to name the {' and '.join(self._labels)} of {images}."
         )
         return pretrain(labelled, trainer.spec, settings, encoder, checkpoint, trainer.progress), origin, labelled
-
-    def _labelled(self, most: int | None = None) -> Labelled:
-        return labelled_images(self._trainer, self._table, self._labels, self._draw, most)
 
     def _taught(self) -> _Candidate:
         encoder, origin, labelled = self.pretrained()
@@ -207,7 +198,8 @@ class _Ways:
             except InputError:
                 self._missing = f"The weights of {settings.backbone} could not be downloaded, so they were not tried."
                 progress.say(self._missing)
-        labelled = self._labelled(MOST_EXAMPLES) if self._draw and self._labels else None
+        drawn = self._draw and self._labels
+        labelled = labelled_images(self._trainer, self._labels, self._draw, MOST_EXAMPLES) if drawn else None
         return self._freeze(
             describe_start(settings), settings, *(found or self.as_it_starts(settings)), labelled, False
         )

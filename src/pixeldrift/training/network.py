@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.encoders.backbone import Backbone
-from pixeldrift.encoders.features import frozen_features
+from pixeldrift.encoders.features import FINE_LUMINANCE, Features
 from pixeldrift.encoders.inspect import count_features, layer_reader
 from pixeldrift.encoders.mst import MST, Mst
-from pixeldrift.model.columns import CALIBRATING, FITTED, NAMING, columns_of
+from pixeldrift.model.columns import FITTED, NAMING, columns_of, distractor_chances
 from pixeldrift.model.settings import CUSTOM
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import TrialTensors
@@ -29,40 +29,50 @@ def weights_of(module: nn.Module) -> dict[str, Tensor]:
     return {name: value.to(CPU, copy=True, memory_format=torch.contiguous_format) for name, value in state}
 
 
+def build_encoder(spec: Spec) -> nn.Module:
+    """The encoder that a spec names, with untrained weights."""
+    assert spec.canvas is not None
+    if spec.encoder in BUILT_IN:
+        return BUILT_IN[spec.encoder](spec.canvas.size)
+    return Mst() if spec.encoder == MST else Backbone(spec.encoder, spec.canvas.size, spec.architecture)
+
+
 @final
 class Network(nn.Module):
-    """A network with untrained weights. It takes a copy of `encoder`, if that exists already."""
+    """A network with untrained weights. It takes a copy of `encoder`, if that exists already.
+
+    `widths` has the size of each group of features that its readout sees, by name.
+    """
 
     def __init__(self, spec: Spec, encoder: nn.Module | None = None) -> None:
         super().__init__()
         assert spec.canvas is not None
         assert spec.readout is not None
         self.kind, self.size, self.choices = spec.encoder, spec.canvas.size, len(spec.labels)
-        self.columns, self.frozen, size = spec.readout, spec.readout.frozen, spec.canvas.size
-        if encoder is not None:
-            self.encoder: nn.Module = copy.deepcopy(encoder).cpu().float()
-        elif self.kind == MST:
-            self.encoder = Mst()
-        else:
-            self.encoder = (
-                BUILT_IN[self.kind](size) if self.kind in BUILT_IN else Backbone(self.kind, size, spec.architecture)
-            )
-        width = len(self.encoder.kinds) if isinstance(self.encoder, Mst) else count_features(self.encoder, size)
-        self.widths, outputs = (
-            [width],
-            self.columns.channels * (self.columns.outputs - len(CALIBRATING) * self.columns.calibrated),
-        )
-        if self.frozen:
+        self.columns = own = spec.readout
+        self.encoder = build_encoder(spec) if encoder is None else copy.deepcopy(encoder).cpu().float()
+        width = len(self.encoder.kinds) if isinstance(self.encoder, Mst) else count_features(self.encoder, self.size)
+        self.widths, self._features = {"output": width // max(1, own.steps)}, None
+        if own.frozen and self.kind != MST:
             with torch.no_grad():
-                groups = frozen_features(self.encoder, torch.zeros(2, 3, size, size), self.columns.grids)
-            self.widths, outputs = [group.shape[1] for group in groups], NAMING + len(FITTED) * self.columns.channels
-        self.readout = nn.Linear(sum(self.widths), self.choices * (outputs + 1))
+                blank = torch.zeros(2, 3, self.size, self.size)
+                self._features = Features.choose(self.encoder, blank, own.grids)
+                self.widths = {name: group.shape[1] for name, group in self._features.of(self.encoder, blank).items()}
+        outputs = NAMING + len(FITTED) * own.channels if own.frozen else own.plain * own.channels + own.pulse
+        self.readout = nn.Linear(sum(self.widths.values()), self.choices * (outputs + 1))
 
     def features(self, images: Tensor, reduced: bool = False) -> Tensor:
-        """What the readout sees (N, sum of `widths`). `images` may be overwritten."""
-        if self.frozen:
-            return torch.cat(frozen_features(self.encoder, self._laid_out(images), self.columns.grids), 1)
+        """What the readout sees (N, sum of `widths`), for each of any steps in turn. `images` may be overwritten."""
+        if self._features:
+            return torch.cat(list(self._features.of(self.encoder, self._laid_out(images)).values()), 1)
+        if isinstance(self.encoder, Mst) and self.columns.frames:  # one frame's noise would saturate its units
+            return self.encoder.drive(images)
         return self.encode(images, reduced)
+
+    @property
+    def fine_grids(self) -> list[int]:
+        """The places among `widths` of the groups that are one fine grid each."""
+        return [place for place, name in enumerate(self.widths) if name in FINE_LUMINANCE]
 
     def _laid_out(self, images: Tensor) -> Tensor:
         return images.contiguous() if self.kind == CUSTOM else images  # a user's module may call view()
@@ -80,19 +90,26 @@ class Network(nn.Module):
     def forward(self, images: Tensor, reduced: bool = False) -> Tensor:
         """(N, K, outputs + 1): the evidence, and last an output for the auxiliary loss.
 
-        The evidence is the drift's and then each start's, and for each, the shared output and then the people's.
+        The evidence is each channel's in turn, and for each, the shared output and then the people's.
 
         `reduced` allows bfloat16 in the encoder.
         """
         return self.read_out(self.features(images, reduced))
 
     def read_out(self, features: Tensor) -> Tensor:
-        outputs: Tensor = self.readout(features).unflatten(1, (self.choices, -1))
-        return outputs
+        own = self.columns
+        steps = self.readout(features.unflatten(1, (max(1, own.steps), -1))).unflatten(2, (self.choices, -1))
+        outputs: Tensor = steps.mean(1)
+        if own.frozen or not (own.steps or own.pulse):
+            return outputs
+        constant, pulse, auxiliary = outputs.split([own.plain * own.channels, int(own.pulse), 1], 2)
+        course = (steps - outputs[:, None])[:, : own.steps, :, : own.plain].transpose(1, 2).flatten(2)
+        pulse = distractor_chances(pulse[..., 0])[..., None] if own.pulse else pulse
+        return torch.cat([constant, course, pulse, auxiliary], 2)
 
     def chunk(self, device: torch.device) -> int:
         """How many images to run at once: on a CPU, few enough to stay in its cache."""
-        images_at_128 = 256 if device.type != "cpu" else 4 if self.kind == "paper" else 16 if self.frozen else 64
+        images_at_128 = 256 if device.type != "cpu" else 4 if self.kind == "paper" else 16 if self._features else 64
         return max(1, min(256, round(images_at_128 * (128 / self.size) ** 2)))
 
     def place(self, device: torch.device = CPU) -> None:
@@ -152,18 +169,25 @@ class Network(nn.Module):
         self.eval()
         found, done = torch.empty(0), 0
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=reduced):  # so that a GPU predicts as a CPU does
-            for batch in feed.inputs(images, self.chunk(feed.device)):
-                part = method(batch)
+            for part in feed.apply(method, images, self.chunk(feed.device)):
                 # One array from the start, since a list of parts would hold all features twice.
                 found = found if done else part.new_empty(len(images), *part.shape[1:])
                 found[done : done + len(part)], done = part, done + len(part)
-                advance(len(batch))
+                advance(len(part))
         return found
 
     def activations(self, feed: AnyFeed, images: NDArray[np.int64]) -> dict[str, NDArray[np.float32]]:
-        """Each layer's (len(images), units) activations. `images` index the feed's store, and may repeat."""
+        """Each layer's (len(images), units) activations. `images` index the feed's store, and may repeat.
+
+        A movie's are the means over its frames, unless the encoder takes it whole.
+        """
         distinct, which = np.unique(images, return_inverse=True)
-        read = layer_reader(self.encoder, feed.device)
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # so that a GPU's agree with a CPU's
-            parts = [read(batch) for batch in feed.inputs(distinct, self.chunk(feed.device))]
-        return {name: torch.cat([part[name] for part in parts]).numpy()[which] for name in parts[0]}
+        read, widths = layer_reader(self.encoder, feed.device), dict[str, int]()
+
+        def side_by_side(batch: Tensor) -> Tensor:
+            layers = read(batch)
+            widths.update({name: own.shape[1] for name, own in layers.items()})
+            return torch.cat(list(layers.values()), 1)
+
+        found = self._over(feed, distinct, side_by_side, False, lambda count: None).split(list(widths.values()), 1)
+        return {name: own.numpy()[which] for name, own in zip(widths, found, strict=True)}

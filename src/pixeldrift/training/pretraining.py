@@ -38,20 +38,13 @@ class Labelled:
     fresh: bool
 
 
-def labelled_images(
-    trainer: Trainer, tensors: TrialTensors, named: Sequence[str], draw: Draw | None, most: int | None
-) -> Labelled:
+def labelled_images(trainer: Trainer, named: Sequence[str], draw: Draw | None, most: int = _MOST_FRESH) -> Labelled:
     """Up to `most` new images if the task can draw them, and otherwise the table's own. None is held out.
 
     They must have the labels that are `named`.
     """
-    trials, spec, feed, progress, seed = (
-        trainer.trials,
-        trainer.spec,
-        trainer.feed,
-        trainer.progress,
-        trainer.settings.seed,
-    )
+    trials, tensors, spec, feed = trainer.trials, trainer.table, trainer.spec, trainer.feed
+    assert isinstance(feed, Feed)
     if draw is None:
         labelled = trials.frame["target"].to_numpy() != ""
         training, checking = (
@@ -65,11 +58,11 @@ def labelled_images(
         )
         return Labelled(feed, training, checking, False)
     assert spec.canvas is not None
-    count = max(4 * _CHECKED, min(most or _MOST_FRESH, _MOST_FRESH, _POOL_BYTES // (3 * spec.canvas.size**2)))
+    count = max(4 * _CHECKED, min(most, _POOL_BYTES // (3 * spec.canvas.size**2)))
     unseen = np.setdiff1d(tensors.image[trials.rows("validation", "test")], tensors.image[trials.rows("train")])
     held_out = set(feed.store.digests(unseen))
-    with progress.task("Drawing new stimuli", count) as advance:
-        store, labels = draw_unseen(draw, count, spec.canvas, spec.labels, held_out, seed, advance)
+    with trainer.progress.task("Drawing new stimuli", count) as advance:
+        store, labels = draw_unseen(draw, count, spec.canvas, spec.labels, held_out, trainer.settings.seed, advance)
     match, distractor = label_weights(labels, spec)
     if "distractor" in named and not distractor.any():
         raise InputError(

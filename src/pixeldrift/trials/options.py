@@ -33,6 +33,7 @@ class Reading(TypedDict, total=False):
     response_map: str | Path | Sequence[str] | Mapping[Any, Any] | None
     max_trials: int | None
     frames: int | None
+    frame_rate: float | None
     deadline: float | None
     hold_out: str | None
     offered: str | None
@@ -65,6 +66,7 @@ class ReadOptions:
     deadline: float | None = None
     hold_out: str | None = None
     frames: int | None = None
+    frame_rate: float | None = None
     copies: dict[str, str] = field(default_factory=dict)
     offered: str | None = None
     offers: dict[str, list[str]] = field(default_factory=dict)
@@ -90,6 +92,8 @@ class ReadOptions:
             raise InputError("--max-trials must be 1 or more.")
         if given.get("frames", 2) < 2:
             raise InputError("--frames must be 2 or more.")
+        if not 1 <= given.get("frame_rate", 1) <= 250:
+            raise InputError(f"--frame-rate must be 1 to 250 frames a second, not {given['frame_rate']:g}.")
         if "rt_range" in given:
             given["rt_range"] = _parse_range(given["rt_range"])
         if "deadline" in given:

@@ -17,7 +17,7 @@ _SHORTEST, _FALLBACK, _LONGEST = 0.004, 0.005, 0.1  # frame, in seconds. The las
 _JITTER = 0.002  # seconds by which an onset may miss its frame
 _LATEST = 100.0  # onset, in seconds
 _SOON = 0.25  # seconds before the response within which a last sample shows that the response ended the stimulus
-_MOST_VALUES = 200_000_000
+MOST_VALUES = 200_000_000
 
 
 @final
@@ -65,7 +65,7 @@ class Samples:
         After its last sample, a trial that a response `cut` short starts again from its first. Any other holds it.
         """
         frames = np.arange(max(2, int(seconds / self.frame) + 1))
-        if len(self.counts) * len(frames) * (1 + len(names)) > _MOST_VALUES:
+        if len(self.counts) * len(frames) * (1 + len(names)) > MOST_VALUES:
             raise InputError(
                 f"{self.name}: {len(self.counts):,} trials of up to {len(frames):,} frames are too many to hold. "
                 "End the RT window sooner with --rt-range, fit fewer trials, or average neighbouring samples."

@@ -70,6 +70,13 @@ class Trials:
         rows = self.frame.groupby("participant").indices
         return {person: np.asarray(rows[person]) for person in self.windows if person in rows}
 
+    def decision_times(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Roughly, before any fit: each RT, or else the window's end, less most of that person's fastest RTs."""
+        own = self.frame.iloc[rows]
+        rt = own["rt"].fillna(own["participant"].map({person: high for person, (_, high) in self.windows.items()}))
+        t0 = 0.7 * rt.groupby(own["participant"]).transform("quantile", 0.05)
+        return np.maximum(rt - t0, 0.2 * t0).to_numpy(float)
+
     def held_out_units(self) -> NDArray[np.int64] | None:
         """For each row, the number of the image or group that is held out as a whole. None if single trials are."""
         return self.frame["unit"].to_numpy(np.int64) if self.options.holds_out_images else None

@@ -84,7 +84,7 @@ class Mapper:
         order = torch.randperm(points * count, generator=torch.Generator().manual_seed(0))
         along = ((order + 0.5) / len(order)).view(points, count, 1, 1, 1).to(feed.device)
         repeats, sums = torch.bincount(trials.image), torch.zeros(5, cells, cells, dtype=torch.float64)
-        for number, images in enumerate(feed.inputs(np.arange(count), batch)):
+        for number, images in enumerate(feed.apply(lambda images: images, np.arange(count), batch)):
             rows = (trials.image // batch == number).nonzero()[:, 0]
             shown = trials[rows], response[rows], 1 / repeats[trials.image[rows]]
             sums[:3] += self._smoothed(self._slopes(images, *shown)).sum(0) * STEP

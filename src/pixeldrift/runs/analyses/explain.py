@@ -13,7 +13,6 @@ from pixeldrift.analysis.explaining.images import describe_images, extremes
 from pixeldrift.analysis.explaining.maps import Map, Mapper
 from pixeldrift.analysis.explaining.observer import Observer, mean_coefficients
 from pixeldrift.analysis.explaining.reliance import Reliance, measure_reliance
-from pixeldrift.encoders.mst import MST
 from pixeldrift.errors import InputError, checks_keywords, listing
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.io.tables import apart, typed
@@ -161,11 +160,8 @@ def _with_still_images(run: Run | Cohort) -> Run:
         )
     if run._model.network is None:
         raise InputError("This run has no encoder, so no pixels drive its evidence. Fit one with --images.")
-    if run._spec.encoder == MST:
-        raise InputError(
-            "explain maps still images, and this run was fitted to movies. Its motion templates are fixed, and "
-            "coefficients.csv has the weights on them."
-        )
+    if run._spec.moving:
+        raise InputError("explain maps still images, and this run was fitted to movies.")
     return run
 
 

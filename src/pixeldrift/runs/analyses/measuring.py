@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 import torch
 
+from pixeldrift.analysis.courses import drift_course, information_course
 from pixeldrift.analysis.effects import CONDITIONS, describe_person
 from pixeldrift.analysis.representations import choose_stimuli, heat_map, measure_layers
-from pixeldrift.encoders.mst import MST
+from pixeldrift.decision.base import KNOTS, SPACING
+from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.errors import InputError
 from pixeldrift.model.coding import decisions
-from pixeldrift.model.tensors import tensors_of
+from pixeldrift.model.prediction import Prediction
+from pixeldrift.model.regression import towards_second
+from pixeldrift.model.spec import Spec
+from pixeldrift.model.tensors import label_weights, tensors_of
 from pixeldrift.progress import Progress
 from pixeldrift.runs.analyses.subjects import Subject
 from pixeldrift.training.control import train_control
@@ -52,7 +57,7 @@ def measure(
     frame, relevant, features = (
         table.iloc[held_out].reset_index(drop=True) for table in (subject.frame, subject.relevant, subject.features)
     )
-    feed, tensors = feed_for(trials.stimuli, spec.canvas, device, progress), tensors_of(trials, spec)
+    feed, tensors = feed_for(trials.stimuli, spec, device, progress), tensors_of(trials, spec)
     prediction = replace(subject.model.predict(trials, feed, progress), draws=subject.model.held_out)
     for person, rows in frame.groupby("participant", sort=False).indices.items():
         own = prediction.within(np.asarray(rows))
@@ -63,12 +68,14 @@ def measure(
             data if spec.timed else data.assign(rt=np.nan), simulated, features, drifts
         ).items():
             found.add(name, table, participant=str(person))
+        if spec.recurrent:
+            found.add("time_course", _timed(_drift_course(own, frame.iloc[rows]), spec), participant=str(person))
     if feed is None or subject.model.network is None:
         return found
 
     networks = {"fitted": subject.model.network}
-    if control and spec.encoder == MST:
-        found.notices.append("The MST encoder is fixed, so it has no task-optimised control.")
+    if control and spec.moving:
+        found.notices.append("An encoder of movies is fixed, so it has no task-optimised control.")
     elif control and (frame["target"] != "").any():
         networks["control"] = _control(subject, cache, device, progress)
         chances = networks["control"].evidence(feed, tensors)[..., 0].softmax(1).numpy()
@@ -79,6 +86,10 @@ def measure(
         found.notices.append("A control learns to name the correct response, so it needs --target.")
 
     image = pd.Series(tensors.image.numpy())
+    if spec.recurrent and len(labels := relevant[~image.duplicated()].dropna()) and len(labels.columns):
+        layers = networks["fitted"].activations(feed, image[labels.index].to_numpy())
+        states = [own for name, own in layers.items() if name.startswith("step")]
+        found.add("time_course", _timed(information_course(states, labels), spec), participant=subject.name)
     try:
         if "target" not in relevant:
             raise InputError("They are about the relevant feature of the image, so name its column with --target.")
@@ -105,6 +116,23 @@ def measure(
     found.add("stimuli", pd.DataFrame([stimuli]), participant=subject.name)
     found.notices.extend(chosen.notices)
     return found
+
+
+def _drift_course(prediction: Prediction, frame: pd.DataFrame) -> pd.DataFrame:
+    """That of one person's trials, at each of a recurrent encoder's steps."""
+    spec, distribution = prediction.spec, prediction.distribution()
+    model, parameters = spec.model, distribution.parameters
+    assert isinstance(model, DynamicDiffusion)
+    times = parameters[SPACING] * torch.arange(parameters[KNOTS].shape[1])
+    drift = model.process(distribution.drift, parameters).drift(times)[0]
+    towards = towards_second(prediction.trials.offered)
+    match, distractor = ((own * towards).sum(1).numpy() for own in label_weights(frame, spec))
+    return drift_course(drift.numpy(), pd.DataFrame({"target": match, "distractor": distractor}), frame["congruency"])
+
+
+def _timed(course: pd.DataFrame, spec: Spec) -> pd.DataFrame:
+    assert spec.readout is not None
+    return course.assign(time=((course["step"] - 1) * spec.readout.spacing).round(6))
 
 
 def _control(subject: Subject, cache: Path | None, device: torch.device, progress: Progress) -> Network:

@@ -32,6 +32,8 @@ def fit_baseline(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
         terms = dict.fromkeys([*spec.samples, *(variable.column for variable in spec.variables.values())])
         without, matched = (f"the terms in {', '.join(terms)}", matched) if terms else ("the target" * matched, False)
         settings = replace(settings, formula=(), vary=())
+    elif spec.readout.pulse:  # the table's distractor would tell it about the image
+        settings = replace(settings, fix={**settings.fix, "amp": 0})
     simpler = build_spec(trials, settings, matched=matched, strict=False)
     return Baseline(
         Encoded.with_fixed_columns(simpler, tensors_of(trials, simpler), trials.rows("train", "validation")).held_out,
@@ -42,7 +44,7 @@ def fit_baseline(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
 def fit_labels(trials: Trials, settings: Settings, spec: Spec) -> Baseline:
     """The same model with no pixels, which is given the target and the distractor instead."""
     assert spec.readout is not None
-    readout = Readout(len(LABEL_COLUMNS), spec.readout.channels, True, ["target", "distractor"], True, LABEL_COLUMNS)
+    readout = Readout(0, spec.readout.channels, LABEL_COLUMNS, ["target", "distractor"], labels_given=True)
     labelled = build_spec(trials, settings, None, readout, spec.matched, strict=False)
     table = tensors_of(trials, labelled)
     shown = table[table.described()]

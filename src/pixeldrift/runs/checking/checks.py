@@ -13,7 +13,7 @@ from pixeldrift.analysis.behaviour import conditional_accuracy, congruency
 from pixeldrift.analysis.evaluation import Evaluation, evaluate_by
 from pixeldrift.analysis.verdict import Check, Verdict, graded, name_people
 from pixeldrift.inference.sampler import Diagnostics
-from pixeldrift.inference.scores import FEWEST_IMAGES, standard_error
+from pixeldrift.inference.scores import FEWEST_IMAGES, sampled_units, standard_error
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.runs.checking.baselines import Baseline
@@ -71,12 +71,8 @@ class Comparison:
         data, simulated = frame.iloc[rows].assign(row=rows), own.replay(frame, _SIMULATED_TRIALS)
         if not own.spec.timed:
             data["rt"] = np.nan
-        whole = trials.held_out_units()
-        units = pd.Series(prediction.trials.image.numpy(), prediction.rows) if whole is None else pd.Series(whole)
-        sampled = (whole is not None or units.nunique() >= FEWEST_IMAGES) and units[own.rows].nunique() > 1
-        return Comparison(
-            split, own, data, simulated, own.log_lik(), baseline, units[own.rows] if sampled else None, trials
-        )
+        units = sampled_units(trials.held_out_units(), prediction.images(), own.rows)
+        return Comparison(split, own, data, simulated, own.log_lik(), baseline, units, trials)
 
 
 def judge(
@@ -277,7 +273,7 @@ def _check_fast_errors(comparison: Comparison) -> Check | None:
     if drawn - real <= max(0.05, 3 * math.sqrt(middle * (1 - middle) * 5 / len(data))):
         return Check("Fast errors are matched", "ok", f"None is clearly missed: {text}.")
     fix = ""
-    if spec.readout and spec.readout.channels == 1:
+    if spec.readout and spec.readout.channels == 1 and not spec.frames:
         fix = " Let the image set the starts too, with --from-image drift,start."
     elif not spec.canvas and all(term[0] != "start" for term in spec.terms):
         fix = " Let the starts vary, with --vary start=COLUMN or, with an encoder, --from-image drift,start."

@@ -13,6 +13,7 @@ from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.decision.lca.model import LeakyCompeting
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.spec import POPULATION, Spec
+from pixeldrift.stimuli.movies import Movies
 from pixeldrift.trials.options import column_for
 from pixeldrift.trials.trials import Trials
 
@@ -64,7 +65,7 @@ def mean_course(
     """
     spec, model = prediction.spec, prediction.spec.model
     if not isinstance(model, DynamicDiffusion) or not (
-        spec.samples or spec.leak or spec.bound != "flat" or model.pulsed
+        spec.samples or spec.recurrent or spec.leak or spec.bound != "flat" or model.pulsed
     ):
         return None
     own = prediction.at(np.unique(np.linspace(0, len(prediction.rows) - 1, _MOST_TRIALS).astype(np.int64)))
@@ -96,15 +97,20 @@ def mean_course(
 def both_kernels(prediction: Prediction, trials: Trials) -> dict[tuple[str, str], tuple[pd.DataFrame, pd.DataFrame]]:
     """For each column of samples and each alignment, the kernel of these trials and that of their simulations."""
     spec, frame = prediction.spec, trials.frame.iloc[prediction.rows].reset_index(drop=True)
-    if not spec.samples or spec.withheld or trials.samples is None:
+    if not spec.samples or spec.withheld:
         return {}
-    length, samples = trials.samples.frame, prediction.trials.samples[..., 1:].numpy()
+    length, samples = float(prediction.trials.samples[0, 1, 0]), prediction.trials.samples[..., 1:].numpy()
+    if trials.samples:
+        names, counts = spec.samples[:_MOST_COLUMNS], trials.samples.counts
+    else:  # a movie's columns share out one evidence over time
+        assert isinstance(trials.stimuli, Movies)
+        names, counts, samples = ["Evidence in the frames"], trials.stimuli.lengths, samples.sum(2, keepdims=True)
     outcomes = {column_for(trials.columns, trials.options, role) for role in ("rt", "response", "correct")}
     given = {
         name: trials.columns.labels(str(name))[prediction.rows] for name in trials.columns.table if name not in outcomes
     }
     conditions = pd.DataFrame(dict(enumerate([frame["target"].to_numpy(), *given.values()])))
-    values = fluctuations(samples, trials.samples.counts[prediction.rows].clip(1, samples.shape[1]), conditions)
+    values = fluctuations(samples, counts[prediction.rows].clip(1, samples.shape[1]), conditions)
     second = np.array(spec.labels, dtype=object)[(prediction.trials.offered.cumsum(1) < 2).sum(1).numpy()]
     places = np.arange(len(frame))
     tables = frame.assign(row=places), replace(prediction, rows=places).replay(frame, _SIMULATED_TRIALS)
@@ -116,6 +122,6 @@ def both_kernels(prediction: Prediction, trials: Trials) -> dict[tuple[str, str]
             kernel(values[..., place], length, real, alignment, seconds),
             kernel(values[..., place], length, drawn, alignment, seconds),
         )
-        for place, name in enumerate(spec.samples[:_MOST_COLUMNS])
+        for place, name in enumerate(names)
         for alignment in ALIGNMENTS
     }

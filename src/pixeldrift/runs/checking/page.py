@@ -12,6 +12,7 @@ from PIL import Image
 from pixeldrift.analysis.behaviour import congruency
 from pixeldrift.model.coding import decisions
 from pixeldrift.model.describing import Model
+from pixeldrift.model.sampled import weight_of
 from pixeldrift.model.spec import POPULATION
 from pixeldrift.report import behaviour, dynamics, evaluation, model
 from pixeldrift.report.style import TEMPLATES, data_url, embed
@@ -94,6 +95,9 @@ def _within_trials(fit: Fit, conditions: pd.Series) -> dict[str, Figure]:
     data = trials.frame.iloc[modelled.rows]
     if course := mean_course(modelled.within(fit.comparison.prediction.rows), conditions, data["rt"]):
         figures["course"] = dynamics.time_course(*course)
+    if frames := fit.model.spec.frames:
+        rows = fit.summary.parameters.drop_duplicates("parameter", keep="last").set_index("parameter")  # the group's
+        figures["weights"] = dynamics.frame_weights(frames.knots, rows.loc[[*map(weight_of, frames.names)]])
     if kernels := both_kernels(modelled, trials):
         figures["kernels"] = dynamics.kernels(kernels)
     if (congruency(data) == "incongruent").any() and (

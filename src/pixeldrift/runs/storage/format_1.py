@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from pixeldrift.decision import MODELS
+from pixeldrift.encoders.mst import MST
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.columns import CERTAIN, FITTED, LABEL_COLUMNS
 from pixeldrift.model.defaults import RATES
@@ -29,12 +30,11 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
         Coefficient(name, "Intercept", name) for name in [*model.coordinates, *RATES[: 1 + old["deadline"]]]
     ]
     readout = old["canvas"] and Readout(
-        max(1, old["loadings"]),
+        0 if old["frozen"] else max(1, old["loadings"]),
         old["channels"],
-        old["frozen"],
+        _FROZEN_COLUMNS * old["frozen"],
         old["named"],
         old["told"],
-        _FROZEN_COLUMNS * old["frozen"],
     )
     for output in range(readout.outputs * readout.channels if readout else 0):
         predictor = ["drift", *model.starts][output // readout.outputs]
@@ -100,6 +100,7 @@ def migrate(old: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[Spec
         {},
         {},
         old["deadline"],
+        moving=old["encoder"] == MST,
     )
 
     tensors = {name: value.clone() for name, value in weights.items() if name.startswith("network.")}

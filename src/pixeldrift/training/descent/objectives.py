@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pixeldrift.decision.overlap import overlapped
 from pixeldrift.model.hierarchy import Hierarchy
+from pixeldrift.model.likelihood import distinct_rows
 from pixeldrift.model.regression import Regression
 from pixeldrift.model.spec import Spec
 from pixeldrift.model.tensors import TrialTensors
@@ -20,7 +21,12 @@ _PAPER_START = {"b": -0.35, "A": -0.35, "t0": -0.9}  # log(b - A), log A and log
 
 
 class Objective(nn.Module, ABC):
-    """A network and whatever is trained beside it, with the training trials."""
+    """A network and whatever is trained beside it, with the training trials.
+
+    Trials that have the same `condition`, if there is one, share one solution of the decision model in a step.
+    """
+
+    condition: Tensor | None = None
 
     def __init__(self, network: Network, trials: TrialTensors, recipe: Recipe) -> None:
         super().__init__()
@@ -47,6 +53,13 @@ class Objective(nn.Module, ABC):
         """The score of trials that are held out."""
 
 
+def _firsts(condition: Tensor) -> tuple[Tensor, Tensor]:
+    """The place of each condition's first trial, which is never padding, and which of those each trial goes with."""
+    distinct, which = condition.unique(return_inverse=True)
+    places = torch.arange(len(which), device=which.device)
+    return torch.zeros_like(distinct).scatter_reduce_(0, which, places, "amin", include_self=False), which
+
+
 @final
 class Behaviour(Objective):
     """The evidence lower bound on the model's log posterior, as in the paper.
@@ -58,6 +71,9 @@ class Behaviour(Objective):
     def __init__(self, network: Network, trials: TrialTensors, recipe: Recipe, spec: Spec) -> None:
         super().__init__(network, trials, recipe)
         self.regression, self.hierarchy = Regression(spec), Hierarchy(spec)
+        if spec.model.cost[1]:
+            fixing = [trials.person, trials.image, trials.design, trials.match, trials.distractor, trials.offered]
+            self.condition = distinct_rows(torch.column_stack(fixing))[1]
         group, effects = self.hierarchy.start(trials)
         fixed = group[:, : len(self.hierarchy.free)].clone()
         for place, own in enumerate(own for own in spec.coefficients if own.free):
@@ -83,11 +99,16 @@ class Behaviour(Objective):
         return torch.cat([fixed, self.hierarchy.centre[fixed.shape[1] :].expand(len(fixed), -1)], 1)
 
     def gains(self, rows: Tensor, encode: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-        drawn, outputs = overlapped(lambda: self._draw(rows), encode)
-        trials, coefficients, prior = drawn
-        gain = log_lik = self.regression.log_lik(coefficients, trials, outputs[..., :-1]).mean(0)
+        first, condition = (slice(None), None) if self.condition is None else _firsts(self.condition.to(rows)[rows])
+        drawn, outputs = overlapped(lambda: self._draw(rows[first]), encode)
+        (own, coefficients, prior), rt, response = drawn, self.trials.rt[rows], self.trials.response[rows]
+        predictors = self.regression.predictors(coefficients, self.regression.entries(own, outputs[first, :, :-1]))
+        distribution = self.regression.distribution(
+            self.regression.parameters_of(predictors, own.offered), own.low, own.high
+        )
+        gain = log_lik = distribution.log_density(rt, response, condition).mean(0)
         if self.recipe.auxiliary:
-            chosen = trials.response[:, None] == torch.arange(outputs.shape[1], device=rows.device)
+            chosen = response[:, None] == torch.arange(outputs.shape[1], device=rows.device)
             gain = gain - self.recipe.auxiliary * (outputs[..., -1] - chosen.double()).square().sum(1)
         return log_lik, gain + prior
 

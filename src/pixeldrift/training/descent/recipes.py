@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, final
 
+from pixeldrift.encoders.recurrent import RECURRENT
 from pixeldrift.model.settings import Settings
 
 
@@ -48,6 +49,7 @@ _COMPACT = Recipe(
 )  # fmt: skip
 _FAST = {
     "compact": _COMPACT,
+    RECURRENT: _COMPACT,
     "paper": replace(
         _COMPACT, images=256, epochs=22, fewest_steps=1000, rate=1.2e-3, decay=1.0, orthogonal=False, auxiliary=0.5,
         augment="wide warp",

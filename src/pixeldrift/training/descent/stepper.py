@@ -36,7 +36,8 @@ class Stepper:
             self._prepare = augment.to(device)
         # Instance norm treats each image alone, so a CPU can take the paper's network a few images at a time.
         self._chunk = network.chunk(device) if device.type == "cpu" and network.kind == "paper" else None
-        self._graphed = device.type == "cuda" and network.kind in BUILT_IN  # other code may wait on the host
+        # Other code may wait on the host, and a step with conditions has no fixed shape.
+        self._graphed = device.type == "cuda" and network.kind in BUILT_IN and objective.condition is None
         self._graph: torch.cuda.CUDAGraph | None = None
         self._stream = torch.cuda.Stream() if self._graphed else None
         self._eager_steps = 0

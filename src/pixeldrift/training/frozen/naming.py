@@ -10,10 +10,10 @@ from torch import Tensor
 from pixeldrift.model.columns import CERTAIN
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.progress import Progress
-from pixeldrift.training.logit import fit_logit
+from pixeldrift.training.frozen.logit import fit_logit
+from pixeldrift.training.frozen.ridge import Averages, Kernel, Ridge, feature_scales
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled
-from pixeldrift.training.ridge import Averages, Kernel, Ridge, feature_scales
 
 MOST_EXAMPLES = 4000
 

@@ -12,6 +12,9 @@ from typing import final
 import torch
 from torch import Tensor
 
+MANY_REPEATS = 100
+"""With more trials of an image, one teaches next to nothing. They then keep equal columns, and share their work."""
+
 _MOST_LANDMARKS = 1200  # images. With more, the weights lie in the span of so many
 _ROUNDS = 16
 _LOCAL_ROUNDS = 4  # the last ones, in which a grid's places are weighed too
@@ -138,6 +141,7 @@ class Kernel:
             reach, after = basis.square().sum(1)[image, None], precision(counts[image] - averages.counted, 0.0)[:, None]
             change = after * (averages.without - mean) / size - (weight[:, None] * values)[image]
             left_out = (fitted[image] + reach * change) / (1 + reach * (after - weight[image, None]))
+            left_out = torch.where(counts[image, None] > MANY_REPEATS, fitted[image], left_out)
         else:
             left_out = _without_each_unit(self._units, basis, weight, values, fitted)[image]
         dual = torch.linalg.solve_triangular(root.T, coefficients, upper=True)

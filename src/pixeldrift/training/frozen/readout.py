@@ -14,27 +14,27 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from pixeldrift.decision.base import centred
+from pixeldrift.decision.base import PULSE, centred
 from pixeldrift.decision.observed import OMITTED
-from pixeldrift.encoders.features import luminance_grids
 from pixeldrift.model.building import build_spec
 from pixeldrift.model.columns import CHOICE_COLUMNS, FITTED, LABEL_COLUMNS, NAMING, columns_of
-from pixeldrift.model.spec import Readout, Spec
-from pixeldrift.model.tensors import TrialTensors, tensors_of
+from pixeldrift.model.spec import Spec
+from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.training.behaviour import Trainer
 from pixeldrift.training.encoded import Encoded, Problem
-from pixeldrift.training.logit import fit_logit
-from pixeldrift.training.naming import Examples, name_by_ridge
+from pixeldrift.training.frozen.logit import fit_logit
+from pixeldrift.training.frozen.naming import Examples, name_by_ridge
+from pixeldrift.training.frozen.ridge import Averages, Kernel, Ridge
 from pixeldrift.training.network import Network
 from pixeldrift.training.pretraining import Labelled
-from pixeldrift.training.ridge import Averages, Kernel, Ridge
 from pixeldrift.trials.trials import Trials
 
-_MOST_FEATURES = (
-    200_000_000  # numbers in memory. Further images are predicted, but the readout does not learn from them
-)
+MOST_FEATURES = 200_000_000
+"""Numbers in memory. Further stimuli are predicted, but the readout does not learn from them."""
+
 _RAREST = 0.03  # added to each share of the responses before its logarithm is taken
 _TAKES_THE_LEAD = 0.02  # nats a trial by which the lean must predict choices better than the labels, to come first
+_SURE = 3.0  # the typical log odds of a distractor that is found from behaviour
 _LEAST_GAIN = 5.0  # nats by which a column must predict choices better, to count
 
 
@@ -50,7 +50,7 @@ class Frozen:
 def to_freeze(spec: Spec) -> Spec:
     """The spec from which to build a network for `fit_frozen`, which then chooses its columns."""
     assert spec.readout is not None
-    return replace(spec, readout=Readout(1, spec.readout.channels, True, columns=CHOICE_COLUMNS[:1], grids=True))
+    return replace(spec, readout=replace(spec.readout, plain=0, columns=CHOICE_COLUMNS[:1], grids=True))
 
 
 def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught: Labelled | None) -> Frozen:
@@ -59,9 +59,10 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
     The readout learns to name the `labels` from the images that `taught` the encoder, or else from the trials' own.
     """
     trials, feed, progress = trainer.trials, trainer.feed, trainer.progress
-    table, fitted = tensors_of(trials, trainer.spec), trials.rows("train", "validation")
+    table, fitted = trainer.table, trials.rows("train", "validation")
     image, shown = table.image.numpy(), table.described()
-    learned = np.random.default_rng(0).permutation(np.unique(image[fitted]))[: _MOST_FEATURES // sum(network.widths)]
+    widths = list(network.widths.values())
+    learned = np.random.default_rng(0).permutation(np.unique(image[fitted]))[: MOST_FEATURES // sum(widths)]
     learned, rows = np.sort(learned), fitted[np.isin(image[fitted], learned)]
     own = replace(table[rows], image=torch.tensor(np.searchsorted(learned, image[rows])))
     with network.placed(feed.device):
@@ -74,8 +75,7 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
         return Problem(build_spec(trials, settings, trainer.spec.canvas, network.columns))
 
     with progress.task("Fitting the readout", None):
-        local = luminance_grids(len(network.widths), network.size)
-        kernel = Kernel(features, network.widths, _units(trials, rows, own.image), local)
+        kernel = Kernel(features, widths, _units(trials, rows, own.image), network.fine_grids)
         readout = _Outputs(network, own, trainer.spec.withheld)
         for label in labels:
             found = examples.name(label, features, own.image) if examples else name_by_ridge(kernel, own, label)
@@ -84,15 +84,17 @@ def fit_frozen(trainer: Trainer, network: Network, labels: Sequence[str], taught
             readout.add_label(label, found)
         # Where the labels say most about the choices, the lean has to add to them and to all that RTs reveal.
         lean = readout.fit_lean(kernel)
-        if lean and (not network.columns.labels or readout.gain_from(lean) > _TAKES_THE_LEAD * len(own)):
+        if lean and (not network.columns.labels or readout.gain(lean.left_out) > _TAKES_THE_LEAD * len(own)):
             readout.add_lean(lean, leading=True)
+        if network.columns.pulse and "distractor" not in network.columns.labels:
+            readout.add_pulse(kernel, problem())
         readout.add_the_rest(kernel, problem())
-        if lean and "lean" not in network.columns.columns and readout.gain_from(lean) > _LEAST_GAIN:
+        if lean and "lean" not in network.columns.columns and readout.gain(lean.left_out) > _LEAST_GAIN:
             readout.add_lean(lean, leading=False)
     whole = problem()
     network.columns = whole.regression.spec.readout or network.columns
-    table, others = tensors_of(trials, whole.regression.spec), np.setdiff1d(image[shown], learned)
-    outputs = torch.zeros(len(feed.store), *readout.left_out.shape[1:], dtype=torch.float64)
+    others = np.setdiff1d(image[shown], learned)
+    outputs = torch.zeros(image.max() + 1, *readout.left_out.shape[1:], dtype=torch.float64)
     outputs[learned] = network.read_out(features).detach()[..., :-1].double()
     with network.placed(feed.device):
         outputs[others] = network.apply_to(feed, others, network, progress)[..., :-1].double() if len(others) else 0
@@ -120,7 +122,7 @@ class _Outputs:
 
     def __init__(self, network: Network, trials: TrialTensors, withheld: bool) -> None:
         self._network, self._trials, choices = network, trials, network.choices
-        self._weights = network.readout.weight.detach().view(choices, -1, sum(network.widths))
+        self._weights = network.readout.weight.detach().view(choices, -1, network.readout.in_features)
         self._offsets = network.readout.bias.detach().view(choices, -1)
         self.left_out = trials.rt.new_zeros(len(trials), choices, self._offsets.shape[1] - 1)
         decided = (trials.response != OMITTED) | withheld
@@ -135,7 +137,7 @@ class _Outputs:
         self.left_out[..., place] = found.left_out
 
     def _use(self, names: Sequence[str]) -> None:
-        self._network.columns = replace(self._network.columns, outputs=len(names), columns=list(names))
+        self._network.columns = replace(self._network.columns, columns=list(names))
 
     def add_label(self, label: str, found: Ridge) -> None:
         """The target comes first."""
@@ -157,16 +159,13 @@ class _Outputs:
         logit = fit_logit(found.left_out[..., None], self._chosen, self._trials.offered)
         return found.times(logit.weights[0], logit.constants)
 
-    def gain_from(self, lean: Ridge) -> float:
-        return self._gain(lean.left_out[..., None])
-
-    def _gain(self, further: Tensor) -> float:
-        """The nats by which some further columns (trials, K, n) improve on those so far, in predicting choices."""
+    def gain(self, *further: Tensor) -> float:
+        """The nats by which some further columns (trials, K) improve on those so far, in predicting choices."""
         own = self.columns()[..., : self._network.columns.outputs]
         either_way = [own, -own[..., 1:]]  # all but the leading column may draw choices or repel them
         without, both = (
             fit_logit(torch.cat(columns, 2), self._chosen, self._trials.offered).log_lik
-            for columns in (either_way, [*either_way, further])
+            for columns in (either_way, [*either_way, torch.stack(further, 2)])
         )
         return both - without
 
@@ -177,6 +176,12 @@ class _Outputs:
         others = [name for name in readout.columns if name not in CHOICE_COLUMNS]
         self._use([*CHOICE_COLUMNS, *others] if leading else [*others, *CHOICE_COLUMNS])
 
+    def add_pulse(self, kernel: Kernel, problem: Problem) -> None:
+        """With no labels for it, the distractor is the response towards which a pulse would raise the likelihood."""
+        slopes = problem.slopes_by_predictor(self._trials, self.columns())[PULSE]
+        if found := kernel.fit(Averages.of(self._trials.image, slopes)):
+            self._put(NAMING - 1, found.times(_SURE / found.left_out.std()))
+
     def add_the_rest(self, kernel: Kernel, problem: Problem) -> None:
         """Regress on the features the likelihood's slope along the leading response, and along the others.
 
@@ -184,7 +189,7 @@ class _Outputs:
         """
         trials, readout, evidence = self._trials, self._network.columns, self.columns()
         model, leads, used = problem.regression.spec.model, evidence[..., 0], set()
-        slopes = problem.slopes_by_predictor(problem.mode(trials, evidence).point, trials, evidence)
+        slopes = problem.slopes_by_predictor(trials, evidence)
         directions = {"ease": leads} | ({} if model.relative else {"competition": 1 - leads})
         for channel, predictor in enumerate(["drift", *model.starts][: readout.channels]):
             for name, direction in directions.items():
@@ -197,7 +202,7 @@ class _Outputs:
 
     def unnamed(self) -> float:
         """See `Frozen`."""
-        gain = self._gain(torch.stack([self._trials.match, self._trials.distractor], 2))
+        gain = self.gain(self._trials.match, self._trials.distractor)
         return gain / len(self._trials) if gain > _LEAST_GAIN else 0.0
 
 

@@ -1,0 +1,1 @@
+"""The readout of an encoder that learns nothing from behaviour."""
