@@ -40,3 +40,16 @@ def held_out(run):
     run = copy.copy(run)
     run._model = replace(run._model, posterior=run._model.held_out)
     return run
+
+
+def accuracy_by_quintile(run) -> None:
+    """Prints that of people and of the model on incongruent flanker trials: on all of them, and on the test trials."""
+    from pixeldrift.analysis.behaviour import conditional_accuracy
+
+    for splits, fit in [(["train", "validation", "test"], run), (["test"], held_out(run))]:
+        trials = run.trials[run.trials["split"].isin(splits)]
+        people, model = (
+            conditional_accuracy(table.query("congruent == 0"))["accuracy"].to_numpy()
+            for table in (trials, fit.simulate(trials, repeats=20, seed=0, quiet=True))
+        )
+        print(f"  {splits}: people {people.round(2)}, model {model.round(2)}, gap {abs(people - model).max():.3f}")

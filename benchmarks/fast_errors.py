@@ -7,10 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import command, held_out
+from common import accuracy_by_quintile, command
 
 import pixeldrift as pxd
-from pixeldrift.analysis.behaviour import conditional_accuracy
 
 data = Path(sys.argv[1]) / "flanker"
 with tempfile.TemporaryDirectory() as folder:
@@ -21,11 +20,5 @@ with tempfile.TemporaryDirectory() as folder:
         run = runs[name] = pxd.load(Path(folder) / name)
         t0 = run.parameters.groupby("parameter")["estimate"].median()["t0"]
         print(f"{name}: {cost}; median t0 {t0:.3f} s")
-        for splits, fit in [(["train", "validation", "test"], run), (["test"], held_out(run))]:
-            trials = run.trials[run.trials["split"].isin(splits)]
-            people, model = (
-                conditional_accuracy(table.query("congruent == 0"))["accuracy"].to_numpy()
-                for table in (trials, fit.simulate(trials, repeats=20, seed=0, quiet=True))
-            )
-            print(f"  {splits}: people {people.round(2)}, model {model.round(2)}, gap {abs(people - model).max():.3f}")
+        accuracy_by_quintile(run)
     print(pxd.compare(runs).tables["comparison"].round(4).to_string(index=False))

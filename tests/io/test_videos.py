@@ -52,6 +52,13 @@ def test_a_file_that_is_no_video_is_named(tmp_path, content):
         read(tmp_path, "a.mp4", "b.mp4")
 
 
+def test_a_file_that_was_cut_off_is_refused(tmp_path):
+    write(path := tmp_path / "a.mkv", "ffv1", 30, "gray")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(pxd.InputError, match=r"should last 0\.40 s"):
+        read(tmp_path, "a.mkv")
+
+
 def test_without_pyav_the_extra_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.mp4").touch()
     monkeypatch.setitem(sys.modules, "av", None)

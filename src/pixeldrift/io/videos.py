@@ -32,7 +32,15 @@ def _frames(path: Path) -> Iterator["VideoFrame"]:
         with path.open("rb") as file, av.open(file, "r", options=_CONTAINERS) as container:
             if not container.streams.video:
                 raise InputError(f"{path}: has no pictures in it. {fix}")
-            yield from container.decode(video=0)
+            last = 0.0
+            for frame in container.decode(video=0):
+                last = max(last, frame.time or 0.0)
+                yield frame
+            # Matroska ends without a word where a file was cut off. With sound, its length may be the sound's.
+            stream, stated = container.streams.video[0], (container.duration or 0) / av.time_base
+            alone = "matroska" in container.format.name and len(container.streams) == 1
+            if alone and stated > last + 3 / (stream.average_rate or 1):
+                raise InputError(f"{path}: should last {stated:.2f} s, but ends after {last:.2f} s. Copy it again.")
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be read as a video ({error.strerror}). {fix}") from error
 
