@@ -90,7 +90,7 @@ def test_the_movies_do_not_depend_on_the_rts_and_are_encoded_once(monkeypatch):
 def test_lengths_that_follow_the_rts_are_refused_until_a_window_is_fixed():
     table = dots_table()
     table["duration_ms"] = (1000 * table["rt"]).clip(upper=900)
-    with pytest.raises(pxd.InputError, match=r"lengths follow the RTs.*--decision ddm.*--frames"):
+    with pytest.raises(pxd.InputError, match=r"lengths follow the RTs.*--frames.*--decision ddm"):
         pxd.fit(table, task="dots", quiet=True)
     window = pxd.read_trials(table, task="dots", frames=12).stimuli
     assert (set(window.lengths), window.cut) == ({12}, False)

@@ -59,4 +59,4 @@ def measure_video(path: Path) -> tuple[int, list[float]]:
 
 def video_pictures(path: Path) -> Iterator[Image.Image]:
     """Its frames, upright."""
-    return (frame.to_image().rotate(frame.rotation, expand=True) for frame in _frames(path))  # type: ignore[no-untyped-call]
+    return (frame.to_image().rotate(frame.rotation, expand=True) for frame in _frames(path))

@@ -97,7 +97,7 @@ def _check_movies(trials: Trials, settings: Settings) -> None:
     if by_frame:
         _refuse_too_slow(trials, "a model that follows the frames")
     else:
-        movies.refuse_cut(name)
+        movies.refuse_cut(name, " Or fit a diffusion, as with --decision ddm, which follows them frame by frame.")
 
 
 def _build(trials: Trials, settings: Settings) -> Spec:

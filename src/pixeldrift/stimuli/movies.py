@@ -87,11 +87,11 @@ class Movies(Stimuli):
             )
         return self.rate
 
-    def refuse_cut(self, name: str) -> None:
+    def refuse_cut(self, name: str, advice: str = "") -> None:
         """A model that takes each movie as a whole would read the RT from its length."""
         if self.cut:
             raise InputError(
                 f"{name}: the movies' lengths follow the RTs, as if each ended with the response, so as wholes they "
-                "would give away what the model is to predict. Fit a diffusion, as with --decision ddm, which follows "
-                f"them frame by frame. Or use one window for all, such as --frames {min(filter(None, self.lengths))}."
+                "would give away what the model is to predict. Use one window for all, such as "
+                f"--frames {min(filter(None, self.lengths))}, which is the shortest.{advice}"
             )

@@ -75,7 +75,7 @@ class Trials:
         own = self.frame.iloc[rows]
         rt = own["rt"].fillna(own["participant"].map({person: high for person, (_, high) in self.windows.items()}))
         t0 = 0.7 * rt.groupby(own["participant"]).transform("quantile", 0.05)
-        return np.maximum(rt - t0, 0.2 * t0).to_numpy(float)
+        return np.asarray(np.maximum(rt - t0, 0.2 * t0), float)
 
     def held_out_units(self) -> NDArray[np.int64] | None:
         """For each row, the number of the image or group that is held out as a whole. None if single trials are."""
