@@ -57,7 +57,7 @@ def chromium():
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
     offline.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=offline)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", *offline])
 
 
 class Participant:

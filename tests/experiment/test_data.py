@@ -152,6 +152,21 @@ def test_in_format_1_a_study_that_no_one_began_gains_practice_and_a_pilot_keeps_
         assert shown(engine, everyone(engine.store)["p001"]["token"])["phase"] == "practice"
 
 
+def test_a_read_only_file_in_format_1_is_exported_and_never_changed(tmp_path, monkeypatch):
+    study, connect = shutil.copytree(FIXTURES / "study-format-1-shared-link", tmp_path / "study"), sqlite3.connect
+    content = (study / "study.sqlite").read_bytes()
+
+    def read_only(name, **options):
+        """Permissions would not stop root, who runs the tests in CI."""
+        return connect(name if name == ":memory:" else f"file:{name}?mode=ro", uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    assert len(pxd.experiment_export(study)) == 8
+    with pytest.raises(OSError, match="readonly"):
+        pxd.experiment_withdraw(study, "done")
+    assert (study / "study.sqlite").read_bytes() == content
+
+
 def test_a_migration_that_fails_changes_nothing(tmp_path):
     study = shutil.copytree(FIXTURES / "study-format-1", tmp_path / "study")
     with closing(sqlite3.connect(study / "study.sqlite")) as connection:

@@ -64,14 +64,15 @@ def _started(store: Store) -> int:
 
 def _adopt(store: Store, settings: Settings, folder: Path, pilot: bool) -> None:
     before, now = store.settings().fixed(), settings.fixed()
-    changes = [f"'{name}' was {before[name]} and is now {now[name]}" for name in now if before[name] != now[name]]
-    if pilot and any(before[name] != now[name] for name in now if not name.startswith("practice.")):
+    changed = [name for name in now if before[name] != now[name] and not (pilot and name.startswith("practice."))]
+    if changed and pilot:
         store.connection.execute("DELETE FROM participants")  # a pilot is for trying settings
     started = _started(store)
-    if changes and started and not pilot:
+    if changed and started:
+        changes = "; ".join(f"'{name}' was {before[name]} and is now {now[name]}" for name in changed)
         raise InputError(
             f"{folder / SETTINGS_FILE}: the protocol cannot change once people have started, because their trials "
-            f"would no longer compare: {'; '.join(changes)}. Change it back, or make a new study folder."
+            f"would no longer compare: {changes}. Change it back, or make a new study folder."
         )
     store.keep_settings(settings)
     invite(store, started + len(settings.conditions) if pilot else settings.recruitment.participants)

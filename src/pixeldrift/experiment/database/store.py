@@ -58,18 +58,31 @@ class Store:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
             self.connection.execute(f"PRAGMA {pragma}")
         if found < FORMAT:
-            with self.transaction():
+            try:
                 self._bring_up_to_date(create)
+            except sqlite3.OperationalError as error:
+                if create or not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                    raise
+                self._read_a_copy()
 
     def _bring_up_to_date(self, create: Settings | None) -> None:
-        found = self.value("PRAGMA user_version")  # again, since another process may have been first
-        if not found and create:
-            self._run("schema.sql")
-            self.insert("study", {"settings": _stored(create), "join_token": new_token()})
-        else:
-            for version in range(found + 1, FORMAT + 1):
-                self._run(f"to-format-{version}.sql")
-        self.connection.execute(f"PRAGMA user_version = {FORMAT}")
+        with self.transaction():
+            found = self.value("PRAGMA user_version")  # again, since another process may have been first
+            if not found and create:
+                self._run("schema.sql")
+                self.insert("study", {"settings": _stored(create), "join_token": new_token()})
+            else:
+                for version in range(found + 1, FORMAT + 1):
+                    self._run(f"to-format-{version}.sql")
+            self.connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _read_a_copy(self) -> None:
+        """An archived file may be read-only. It is brought up to date in memory, and still refuses any change."""
+        with closing(self.connection) as file:
+            self.connection = sqlite3.connect(":memory:", isolation_level=None)
+            file.backup(self.connection)
+        self._bring_up_to_date(None)
+        self.connection.execute("PRAGMA query_only = ON")
 
     def _run(self, script: str) -> None:
         """One statement at a time, because `executescript` would end the transaction."""

@@ -6,7 +6,7 @@ import { sleep } from "./stimulus/timing.js";
 import { recall, remember, storageWorks } from "./storage.js";
 import { returnCodeText, say } from "./words.js";
 
-const CROWDED_MS = 2000;
+const CROWDED_MS = 1000;
 
 let browserChecked = false;
 
