@@ -19,8 +19,8 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 
 import pixeldrift as pxd
-from pixeldrift.analysis.decoding import held_out
-from pixeldrift.analysis.representations import measure_layers
+from pixeldrift.analysis.layers.decoding import held_out
+from pixeldrift.analysis.layers.representations import measure_layers
 from pixeldrift.io.columns import Columns
 from pixeldrift.stimuli.lim import display_features
 

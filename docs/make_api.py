@@ -13,7 +13,7 @@ from typing import Any
 import typer.main
 
 import pixeldrift as pxd
-from pixeldrift.analysis.decoding import Decoding, Tolerance
+from pixeldrift.analysis.layers.decoding import Decoding, Tolerance
 from pixeldrift.analysis.verdict import Check, Verdict
 from pixeldrift.cli import app
 from pixeldrift.model.describing import Model

@@ -12,9 +12,9 @@ from pixeldrift.errors import InputError
 from pixeldrift.version import __version__
 
 if TYPE_CHECKING:
-    from pixeldrift.analysis.decoding import decode, tolerance
-    from pixeldrift.analysis.geometry import participation_ratio, subspace_alignment
-    from pixeldrift.analysis.units import mutual_information, selectivity
+    from pixeldrift.analysis.layers.decoding import decode, tolerance
+    from pixeldrift.analysis.layers.geometry import participation_ratio, subspace_alignment
+    from pixeldrift.analysis.layers.units import mutual_information, selectivity
     from pixeldrift.experiment.commands import (
         experiment_backup,
         experiment_export,
@@ -107,9 +107,9 @@ _HOMES = {
     "analyze": "runs.analyses.analyze",
     "explain": "runs.analyses.explain",
     "reproduce_vam": "papers.vam",
-    **dict.fromkeys(["decode", "tolerance"], "analysis.decoding"),
-    **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.geometry"),
-    **dict.fromkeys(["mutual_information", "selectivity"], "analysis.units"),
+    **dict.fromkeys(["decode", "tolerance"], "analysis.layers.decoding"),
+    **dict.fromkeys(["participation_ratio", "subspace_alignment"], "analysis.layers.geometry"),
+    **dict.fromkeys(["mutual_information", "selectivity"], "analysis.layers.units"),
     "check": "reading.check",
     "compare": "runs.compare",
     "evaluate": "runs.evaluate",

@@ -10,10 +10,10 @@ from scipy import linalg, stats
 from sklearn.decomposition import PCA
 
 import pixeldrift as pxd
-from pixeldrift.analysis.decoding import held_out
-from pixeldrift.analysis.geometry import mean_cosine
-from pixeldrift.analysis.representations import choose_stimuli, heat_map, measure_layers
-from pixeldrift.analysis.svm import fit_svm
+from pixeldrift.analysis.layers.decoding import held_out
+from pixeldrift.analysis.layers.geometry import mean_cosine
+from pixeldrift.analysis.layers.representations import choose_stimuli, heat_map, measure_layers
+from pixeldrift.analysis.layers.svm import fit_svm
 
 
 def coded(trials=600, units=30, classes=4, strength=0.4, seed=0):

@@ -6,7 +6,7 @@ import pytest
 from studies import QUICK, SIDES, write_flanker_images
 
 import pixeldrift as pxd
-from pixeldrift.analysis.courses import drift_course, information_course
+from pixeldrift.analysis.layers.courses import drift_course, information_course
 from pixeldrift.decision.base import PULSE
 from pixeldrift.progress import Progress
 from pixeldrift.training.devices import CPU

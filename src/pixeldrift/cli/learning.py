@@ -122,7 +122,7 @@ def analyze(
 
 
 @learning.command()
-@reads_trials("samples", "images", "image", "distractor", "max_trials")
+@reads_trials("samples", "frame_rate", "images", "image", "distractor", "max_trials")
 def fit(
     trials: TrialsFile,
     out: ResultsFolder,

@@ -6,8 +6,8 @@ from operator import methodcaller as by
 import pandas as pd
 
 from pixeldrift.analysis.group import FEWEST_PEOPLE
+from pixeldrift.analysis.layers.units import KINDS
 from pixeldrift.analysis.summary import Tables
-from pixeldrift.analysis.units import KINDS
 from pixeldrift.papers.vam_judge import IRRELEVANT, Judge, Judged, X, Y
 
 _Claim = tuple[str, str, str, Callable[[Judge], Judged]]

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pixeldrift.analysis.group import mean_over_people
+from pixeldrift.analysis.layers.units import KINDS
 from pixeldrift.analysis.summary import ALPHA, Tables, by_person, where
-from pixeldrift.analysis.units import KINDS
 from pixeldrift.report.lettered import Panel, legend, over_levels, series_style, with_intervals
 from pixeldrift.report.style import DATA, FAINT, MODEL, short, styled
 

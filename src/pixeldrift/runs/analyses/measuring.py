@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pixeldrift.analysis.courses import drift_course, information_course
 from pixeldrift.analysis.effects import CONDITIONS, describe_person
-from pixeldrift.analysis.representations import choose_stimuli, heat_map, measure_layers
+from pixeldrift.analysis.layers.courses import drift_course, information_course
+from pixeldrift.analysis.layers.representations import choose_stimuli, heat_map, measure_layers
 from pixeldrift.decision.base import KNOTS, SPACING
 from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.errors import InputError

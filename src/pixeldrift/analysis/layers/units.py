@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from scipy.special import entr
 
-from pixeldrift.analysis.activity import Activity, Codes, as_activity, as_classes, class_means
+from pixeldrift.analysis.layers.activity import Activity, Codes, as_activity, as_classes, class_means
 from pixeldrift.errors import InputError, checks_keywords
 
 KINDS = ("selective (+)", "selective (-)", "complex", "unmodulated")

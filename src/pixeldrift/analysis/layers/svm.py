@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
-from pixeldrift.analysis.activity import Activity, Codes
+from pixeldrift.analysis.layers.activity import Activity, Codes
 
 _RIDGE = 0.5  # 1 / (2 C)
 _MOST_STEPS = 200

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pixeldrift.analysis.activity import Activity
-from pixeldrift.analysis.decoding import FEWEST_STIMULI, decode, tolerance
-from pixeldrift.analysis.geometry import mean_cosine, participation_ratio, random_alignment
-from pixeldrift.analysis.units import KINDS, mutual_information, selectivity
+from pixeldrift.analysis.layers.activity import Activity
+from pixeldrift.analysis.layers.decoding import FEWEST_STIMULI, decode, tolerance
+from pixeldrift.analysis.layers.geometry import mean_cosine, participation_ratio, random_alignment
+from pixeldrift.analysis.layers.units import KINDS, mutual_information, selectivity
 from pixeldrift.errors import InputError, counted
 
 MOST_STIMULI = 5000

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pixeldrift.analysis.activity import Activity, Codes, as_activity, as_classes
-from pixeldrift.analysis.svm import fit_svm
+from pixeldrift.analysis.layers.activity import Activity, Codes, as_activity, as_classes
+from pixeldrift.analysis.layers.svm import fit_svm
 from pixeldrift.errors import InputError, checks_keywords
 
 FEWEST_STIMULI = 10  # of each of two classes

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import orth, svdvals
 
-from pixeldrift.analysis.activity import Activity, as_activity, as_classes, class_means
-from pixeldrift.analysis.decoding import decode
+from pixeldrift.analysis.layers.activity import Activity, as_activity, as_classes, class_means
+from pixeldrift.analysis.layers.decoding import decode
 from pixeldrift.errors import InputError, checks_keywords
 
 
