@@ -1,12 +1,15 @@
 """Models with dynamics on real data: monkeys against PyDDM, faces against the published fit, and two conflict tasks.
 
-    python benchmarks/dynamics.py DATA_FOLDER OUT_FOLDER roitman|faces|conflict
+    python benchmarks/dynamics.py DATA_FOLDER OUT_FOLDER roitman|faces|flanker|simon|recovery
 
-Times are CPU times on one thread. A fit's includes its report, but not Python's start.
+`recovery` fits simulated people, and needs the folder that `flanker` wrote. Times are CPU times on one thread.
+A fit's includes its report, but not Python's start.
 """
 
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +19,10 @@ from scipy.optimize import minimize
 
 import pixeldrift as pxd
 from pixeldrift.analysis.behaviour import conditional_accuracy, congruency
+from pixeldrift.analysis.recovery import summarise_recovery
 from pixeldrift.decision import decision_model
 from pixeldrift.decision.base import COURSE, FRAME
+from pixeldrift.inference.sampler import EFFORTS
 from pixeldrift.report.dynamics import delta_plots_by_person
 from pixeldrift.runs.checking.dynamics import both_kernels
 from pixeldrift.trials.splits import SPLITS
@@ -107,30 +112,75 @@ def faces(data, out):
         ).sum()
 
     print("At the published values:", log_lik(tensor([3.685, -0.196, 0.951, 2 * 0.943, 0.411, 0.072])).item())
-    run, found = timed_fit(trials, out / "faces", decision="ddm-full", fix={"z": 0.5, "sv": 0, "sz": 0, "lapse": 0})
-    print("At our posterior means:", log_lik(tensor(found[["drift[f1]", "drift[f2]", "drift[f3]", "a", "t0", "st0"]])))
+    run, found = timed_fit(trials, out / "faces", decision="ddm-full", fix={"z": 0.5, "sv": 0, "sz": 0})
+    found = found[["drift[f1]", "drift[f2]", "drift[f3]", "a", "t0", "st0"]].to_numpy()
+    print("At our posterior means, without lapses:", log_lik(tensor(found)).item())
+    print("Maximum likelihood by our solver:", maximum(lambda own: log_lik(own * tensor(found)), np.ones(6))[::2])
     for name, (real, drawn) in both_kernels(modelled(run, trials), trials).items():
         scores = (real["difference"] - drawn["difference"]) / real["se"]
         print(name, f"r = {real['difference'].corr(drawn['difference']):.2f}, RMS {scores.pow(2).mean() ** 0.5:.1f} SE")
 
 
-def conflict(data, out):
-    for task in ("flanker", "simon"):
-        trials, runs = pxd.read_trials(data / "conflict" / "trials.csv", where=f"task={task}"), []
-        rival = {"decision": "dual-route", "vary": ["start=congruency", "drift=congruency"]}
-        for options in ({"decision": "dmc", "fix": {"z": 0.5}}, rival):
-            runs.append(timed_fit(trials, out / f"{task}-{options['decision']}", **options)[0])
-            real = trials.frame.iloc[trials.rows(*SPLITS)]
-            tables = real, modelled(runs[-1], trials).replay(trials.frame, 100_000)
-            for own in tables:
-                plot = delta_plots_by_person(own).groupby("quantile")["rt_effect"].mean()
-                print("Delta plot (ms), data and then model:", (1000 * plot).round().tolist())
-            for kind in ("congruent", "incongruent"):
-                one, other = (conditional_accuracy(own[congruency(own) == kind])["accuracy"] for own in tables)
-                print(f"Accuracy by quintile, {kind}: largest miss {(one - other).abs().max():.3f}")
-        print(pxd.compare(runs), flush=True)
+def conflict(task, data, out):
+    trials, runs = pxd.read_trials(data / "conflict" / "trials.csv", where=f"task={task}"), []
+    rival = {"decision": "dual-route", "vary": ["start=congruency", "drift=congruency"]}
+    for options in ({"decision": "dmc", "fix": {"z": 0.5}}, rival):
+        runs.append(timed_fit(trials, out / f"{task}-{options['decision']}", **options)[0])
+        real = trials.frame.iloc[trials.rows(*SPLITS)]
+        tables = real, modelled(runs[-1], trials).replay(trials.frame, 100_000)
+        for own in tables:
+            plot = delta_plots_by_person(own).groupby("quantile")["rt_effect"].mean()
+            print("Delta plot (ms), data and then model:", (1000 * plot).round().tolist())
+        for kind in ("congruent", "incongruent"):
+            one, other = (conditional_accuracy(own[congruency(own) == kind])["accuracy"] for own in tables)
+            print(f"Accuracy by quintile, {kind}: largest miss {(one - other).abs().max():.3f}")
+    print(pxd.compare(runs).tables["comparison"].round(4))
+
+
+PEOPLE, TRIALS = 12, 600
+SIMPLE = {"a": 2.4, "z": 0.5, "t0": 0.3}
+KNOWN = {  # the options of a fit, and the middle of the people that it is tried on
+    "linear": ({"decision": "ddm-simple", "bound": "linear"}, SIMPLE | {"collapse": 0.5}),
+    "exponential": ({"decision": "ddm-simple", "bound": "exponential"}, SIMPLE | {"collapse": 0.8}),
+    "leak": ({"decision": "ddm-simple", "leak": True}, SIMPLE | {"a": 1.5, "leak": 1.5}),
+    "ddm-full": ({"decision": "ddm-full"}, SIMPLE | {"a": 1.4, "sv": 0.8, "sz": 0.4, "st0": 0.04}),
+    "lca": ({"decision": "lca"}, {"b": 1.2, "t0": 0.3, "leak": 3.0, "inhibition": 3.0}),
+}
+
+
+def known_people(options, middle, generator):
+    """Their trials, and their parameters. They differ by two thirds of what the default priors expect."""
+    model = decision_model(options["decision"], options.get("bound", "flat"), options.get("leak", False))
+    links = {"log": torch.log, "logit": torch.logit, "identity": torch.clone}
+    centre = torch.stack([links[model.link(name)](tensor(middle[name])) for name in model.coordinates])
+    noise = torch.randn(PEOPLE, len(centre) + 1, generator=generator).double()
+    values = model.constrain(centre + noise[:, 1:] * tensor(list(model.coordinates.values())) * 2 / 3)
+    values = {name: values[name] for name in model.coordinates}
+    person, level = torch.arange(PEOPLE).repeat_interleave(TRIALS), tensor([-1, 2] * (PEOPLE * TRIALS // 2))
+    slope = 1 + 0.25 * noise[:, :1]
+    drift = (slope[person] * level[:, None]) * tensor([-1, 1]) + 3 * (not model.relative)
+    rt, response = model.sample(drift, {name: own[person] for name, own in values.items()}, generator)
+    table = pd.DataFrame(
+        {"participant": person + 1, "level": level, "rt": rt, "response": np.array(["a", "b"])[response]}
+    )
+    truth = pd.DataFrame({name: own[:, 0] for name, own in values.items()}, range(1, PEOPLE + 1)).stack()
+    return table[table["rt"] < 10], truth.rename("truth")
+
+
+def recovery(data, out):
+    EFFORTS["auto"] = replace(EFFORTS["auto"], usual=500, most=500)  # which is enough for posterior means
+    for name in sys.argv[4:] or [*KNOWN, "dmc"]:
+        if name == "dmc":
+            print(pxd.recover(out / "flanker-dmc", repeats=1, quiet=True).tables["recovery"].round(3))
+            continue
+        table, truth = known_people(*KNOWN[name], torch.Generator().manual_seed(0))
+        run = pxd.fit(table, encoder="none", vary="drift=level", rt_range=(0.1, 10), quiet=True, **KNOWN[name][0])
+        print(name, run.verdict.checks[0].text[:90], time.process_time())
+        print(summarise_recovery(run.parameters.join(truth, on=["participant", "parameter"], how="inner")).round(3))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    {"roitman": roitman, "faces": faces, "conflict": conflict}[sys.argv[3]](Path(sys.argv[1]), Path(sys.argv[2]))
+    parts = {"roitman": roitman, "faces": faces, "recovery": recovery}
+    parts |= {task: partial(conflict, task) for task in ("flanker", "simon")}
+    parts[sys.argv[3]](Path(sys.argv[1]), Path(sys.argv[2]))

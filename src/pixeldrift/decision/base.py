@@ -138,10 +138,6 @@ class TimedModel(DecisionModel):
     def log_survival(self, rt: Tensor, drift: Tensor, parameters: Parameters) -> Tensor:
         """Log probability (...) of no response by `rt`."""
 
-    def onset(self, parameters: Parameters) -> Tensor:
-        """The RT (..., 1 or K) from which `earliest` counts."""
-        return parameters["t0"]
-
     def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
         """A decision time (..., 1 or K) before which there is almost no mass."""
         return torch.full_like(drift, 1e-3)
@@ -157,7 +153,7 @@ class TimedModel(DecisionModel):
 
     def _integrand(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
         """The RTs (nodes, ...) of a quadrature in log time, and the log mass (nodes, ..., K) that each stands for."""
-        t0 = self.onset(parameters).expand_as(drift).amin(-1)
+        t0 = parameters["t0"].expand_as(drift).amin(-1)
         last = (high - t0).clamp_min(2 * SHORTEST)
         first = torch.maximum(low - t0, torch.minimum(self.earliest(drift, parameters).amin(-1), last / 2))
         nodes, weights = _quadrature(drift.device).view(2, -1, *[1] * first.ndim)

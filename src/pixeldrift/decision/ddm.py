@@ -79,7 +79,7 @@ def _log_unhindered(time: Tensor, share: Tensor) -> Tensor:
     return torch.where(time < _LONG, images.log(), modes - log_passage(long, share, 0.0))
 
 
-def _log_drift_factor(time: Tensor, distance: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
+def log_drift_factor(time: Tensor, distance: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
     """What the drift does to a path that ends at a boundary, averaged over trials."""
     spread = 1 + sv.square() * time
     return ((sv * distance).square() + drift * (2 * distance - drift * time)) / (2 * spread) - spread.log() / 2
@@ -88,7 +88,7 @@ def _log_drift_factor(time: Tensor, distance: Tensor, drift: Tensor, sv: Tensor)
 def log_ending(time: Tensor, a: Tensor, share: Tensor, drift: Tensor, sv: Tensor) -> Tensor:
     """Log density of ending at a boundary that is a `share` of a away, with a mean `drift` towards it."""
     density = log_passage(time, a * share, 0.0) + _log_unhindered(time / a.square(), share)
-    return density + _log_drift_factor(time, a * share, drift, sv)
+    return density + log_drift_factor(time, a * share, drift, sv)
 
 
 @final
@@ -215,7 +215,7 @@ def _late_survival(time: Tensor, share: Tensor, drift: Tensor, sv: Tensor, nodes
         2 * wave * (wave * share).sin() * (weights / (squares + wave**2)).sum(0) for wave in (math.pi, 2 * math.pi)
     )
     modes = (first + second * (-1.5 * math.pi**2 * time).clamp_min(-300).exp()).log()
-    leaving = modes - math.pi**2 / 2 * time + _log_drift_factor(time, share, drift, sv)
+    leaving = modes - math.pi**2 / 2 * time + log_drift_factor(time, share, drift, sv)
     return torch.logaddexp(*leaving.unbind(-1))
 
 

@@ -32,7 +32,6 @@ from pixeldrift.decision.dynamic.passage import REACH, Passage
 from pixeldrift.decision.dynamic.process import Process
 from pixeldrift.decision.dynamic.smooth import Smooth
 from pixeldrift.decision.dynamic.stepped import Stepped
-from pixeldrift.decision.wald import earliest_passage
 
 _PLAIN = Diffusion(simple=True)
 _ROW = "row"  # among the parameters of a solved model: which of its diffusions they belong to
@@ -187,10 +186,9 @@ class DynamicDiffusion(TimedModel):
         return torch.where(begun, survival, 0)[..., 0].clamp_max(0) - DECAY * rt
 
     def _integrand(self, low: Tensor, high: Tensor, drift: Tensor, parameters: Parameters) -> tuple[Tensor, Tensor]:
-        """Where the drift jumps, the quadrature is in decision time, and breaks at the jumps."""
+        """The quadrature is in decision time."""
         model, solved = self.solved(drift, parameters)
-        if not isinstance(model.passage, Stepped):
-            return TimedModel._integrand(model, low, high, drift, solved)
+        assert model.passage is not None
         t0, row = (solved[name].expand_as(solved[_ROW])[..., 0] for name in ("t0", _ROW))
         sd = solved["st0"].expand_as(solved[_ROW])[..., 0] if self._has("st0") else torch.zeros_like(t0)
         reach, side = REACH * sd, is_second(drift, solved).long()
@@ -203,15 +201,6 @@ class DynamicDiffusion(TimedModel):
             shift = ((-first.square() / 2).exp() - (-last.square() / 2).exp()) / math.sqrt(math.tau)
             masses, rt = masses + inside.log()[..., None], rt + sd * shift / inside
         return rt, only_offered(masses, solved, 2 * IMPOSSIBLE)
-
-    def onset(self, parameters: Parameters) -> Tensor:
-        return parameters["t0"] - (REACH + 1) * parameters["st0"] if self._has("st0") else parameters["t0"]
-
-    def earliest(self, drift: Tensor, parameters: Parameters) -> Tensor:
-        if self._has("st0"):
-            return parameters["st0"].expand_as(drift)
-        nearest = parameters["a"] * parameters["z"].minimum(1 - parameters["z"])
-        return earliest_passage(nearest, drift) / 4  # which leaves room for the extras
 
     def sample(self, drift: Tensor, parameters: Parameters, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         passage, row = self._solution(drift, parameters)

@@ -26,8 +26,12 @@ class Passage(ABC):
         """A decision time and a side for each of some rows."""
 
     @abstractmethod
+    def between(self, first: Tensor, last: Tensor, row: Tensor, side: Tensor) -> tuple[Tensor, Tensor]:
+        """The points (..., points) of a quadrature between two times, and the side's log mass at each."""
+
+    @abstractmethod
     def around(self, time: Tensor, row: Tensor, side: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
-        """The points (..., points) of a quadrature within `REACH` SDs of a time, and the side's log mass at each."""
+        """The same, over at least `REACH` SDs either side of a time."""
 
     @abstractmethod
     def log_blurred_survival(self, time: Tensor, row: Tensor, sd: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pixeldrift.decision.base import SHORTEST
-from pixeldrift.decision.ddm import log_ending
+from pixeldrift.decision.ddm import log_drift_factor
 from pixeldrift.decision.dynamic import solver
 from pixeldrift.decision.dynamic.passage import REACH, Passage, pick
 from pixeldrift.decision.dynamic.process import Process, averaged_over_drifts
@@ -27,10 +27,12 @@ _LONGEST = {"flat": 0.2, "linear": 0.8, "exponential": 0.8}  # the clock runs ev
 _PHASE = 0.65694  # a zero of Hurwitz's zeta function at -1/2
 _NEXT, _AFTER = 0.02955, 0.03853  # there, that function at -1, and at -3/2 times the root of 8 / pi
 _SQUARED = -0.012  # the factor on the error's term in the tilt's square, by comparison with an integral equation
+_LATE, _MODES = 0.3, 8  # the clock from which a closed form is a sum of modes, and their number
 _STEEPEST = 7.0  # a tilt. Only absurd parameters reach it, and all of them together cannot overflow
 _PART = 400  # rows, whose steps fit in a CPU's cache
 _MANY = 500  # rows, from which it pays to look for equal ones
-_AROUND = 24  # points in the integral over a varying non-decision time
+_AROUND, _BETWEEN = 24, 80  # points in the integrals over a varying non-decision time, and over a window
+_EARLY = 0.003  # in units of a², the time from which the points of a window are even in its logarithm
 _POINTS, _SLICES = 3, 8  # in each cell of the spline: for its mass, and for a draw
 
 
@@ -53,6 +55,9 @@ class _Grid:
         self.exits = solver.leaving(1 - position * sides(device), (self.knots - self.edges)[1:, None, None], 4)
         self.exits = self.exits.mT.contiguous()
         self.back = [spread.T for spread in (self.spreads[-1], *self.spreads[::-1])]  # the first meets only zeros
+
+        self.waves, late = (1 + steps[:_MODES]) * (np.pi / 2), self.knots[self.knots > _LATE]
+        self.faded = self.waves[:, None] / 2 * (self.waves[:, None].square() * late / -2).clamp_min(-200).exp()
 
         self.ends = torch.cat([steps[:1], steps + _PHASE])
         points, weights = quadrature(2, device)
@@ -169,9 +174,14 @@ def _log_flux_of_varying_drifts(process: Process) -> Tensor:
     time = own.time(grid.knots)
     if not process.plain:
         return averaged_over_drifts(process, _log_flux, lambda: (time, side * own.bounds(time)[0]))
-    start, share = (values.T[..., None, None] for values in process.starts())  # each has a closed form
-    each = log_ending(time, own["a"], (1 - side * start) / 2, side * own["v"], own.values.get("sv", 0 * own["v"]))
-    return (each + share).logsumexp(0) + (own["a"].square() / 4).log()
+    # Each start has a closed form, as in `pixeldrift.decision.ddm`. At these clocks its series need only a few terms.
+    start, share = (values.T[..., None, None] for values in process.starts())
+    distance, early = 1 - side * start, grid.knots[: STEPS - grid.faded.shape[1]]
+    returning = (4 - distance) / distance * ((4 * distance - 8) / early).clamp_min(-200).exp()
+    images = log_passage(early, distance, 0.0) + (1 - returning).clamp_min(TINY).log()
+    modes = ((distance * grid.waves).sin() @ grid.faded).clamp_min(TINY).log()
+    drifted = log_drift_factor(time, distance * own["a"] / 2, side * own["v"], own.values.get("sv", 0 * own["v"]))
+    return (torch.cat([images, modes], -1) + (drifted + share)).logsumexp(0)
 
 
 def _table(bound: str, names: list[str], rows: Tensor) -> Tensor:
@@ -278,6 +288,13 @@ class Smooth(Passage):
         tail, rate = self.table[..., -2:][row].unbind(-1)
         late = (tail.log() - rate * (clock - grid.knots[-1]).clamp_min(0)[..., None]).logsumexp(-1)
         return torch.where(clock < grid.knots[-1], left.clamp_min(TINY).log(), late) - self._log_total[row]
+
+    def between(self, first: Tensor, last: Tensor, row: Tensor, side: Tensor) -> tuple[Tensor, Tensor]:
+        (points, weights), early = quadrature(_BETWEEN, first.device), _EARLY * self.process["a"][row].square()
+        low, high = ((own.clamp_min(SHORTEST) + early).log()[..., None] for own in (first, last))
+        shifted = (low + (high - low) * points).exp()
+        times, shares = shifted - early[..., None], (shifted * (high - low) * weights).clamp_min(TINY).log()
+        return times, self.log_density(times, row[..., None], side[..., None]) + shares
 
     def around(self, time: Tensor, row: Tensor, side: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
         """The points are even in the root of the time, since a density rises much faster than it falls."""

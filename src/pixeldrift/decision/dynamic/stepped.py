@@ -189,10 +189,7 @@ class Stepped(Passage):
         return steps.minimum(ends), (steps > ends).to(first.dtype)[..., None] * math.log(TINY)
 
     def between(self, first: Tensor, last: Tensor, row: Tensor, side: Tensor) -> tuple[Tensor, Tensor]:
-        """The points (..., points) of a quadrature between two times, and the log mass of a side at each.
-
-        It breaks at each step, where a density has a cusp.
-        """
+        """It breaks at each step, where a density has a cusp."""
         first, last = torch.broadcast_tensors(self._place(first), self._place(last))
         (step, real), (nodes, weights) = self._span(first, last), quadrature(self._points(), first.device)
         low, high = ((own[..., None] - step).clamp(1e-12, 1 - 1e-12).sqrt()[..., None] for own in (first, last))
