@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import pixeldrift as pxd
 from pixeldrift.cli import app, learning
-from pixeldrift.learning import claims
+from pixeldrift.learning import claims, readings
 from pixeldrift.trials.choices import ChoiceReading
 
 
@@ -148,6 +148,7 @@ def test_a_seed_gives_one_result_whatever_else_is_simulated():
         {"seeds": 10**7},
         {"observers": 900},
         {"rate": -1},
+        {"choice": "argmax"},
         {"seed": -1},
     ],
 )
@@ -159,11 +160,24 @@ def test_bad_simulation_options(bad):
 def test_reproduce_judges_claims_from_its_simulations(monkeypatch):
     monkeypatch.setattr(claims, "CONSTANTS", {"neurons": [20, 100]})
     monkeypatch.setattr("pixeldrift.papers.asymmetry._GROUP_SIZES", {"hard": 1, "medium": 1, "easy": 2})
+    for name, values in {"NEURONS": [20], "RATES": [0.02, 0.2], "TRIALS": [1000], "JITTERS": {"SD": 0.2}}.items():
+        monkeypatch.setattr(readings, name, values)
+    monkeypatch.setattr(claims, "simulate_real", lambda *_: {})
     results = pxd.reproduce_asymmetry(seeds=100)
-    verdicts = results.tables["claims"].set_index("claim")["verdict"]
-    assert verdicts["shared-gain gives the human pattern."] == "holds"
-    assert verdicts["A symmetric population does not give the human pattern."] == "holds"
-    assert verdicts["gain gives the human pattern."] == verdicts["optimal reaches 100% correct."] == "does not hold"
+    table, every = results.tables["claims"].set_index("claim"), results.tables["claims_by_reading"]
+    verdicts, perfect = table["verdict"], "A symmetric population reaches 100% under the other two rules."
+    assert verdicts["Preliminary criterion learning leaves a bias to contraction."] == "holds"
+    assert verdicts["A symmetric population has no bias before training."] == "holds under some readings"
+    assert verdicts["criterion-sum gives the human pattern with s0 = -0.5."] == "does not reproduce"
+    assert table.loc[perfect, "share"] == every["holds"][every["claim"] == perfect].mean()
+    assert len(results.tables["readings"]) == 3 * 2 * 2
+    assert table["holds_best"].iloc[:16].sum() == results.tables["readings"]["claims_held"].max()
+    # The figure, the summary and the evidence have the same numbers.
+    bars = [bar.get_height() for bar in results.figures["figure4"].axes[1].patches[3:6]]
+    own = results.tables["summary"].query("simulation == 'asymmetric' and rule == 'criterion-sum' and phase == 'post'")
+    assert bars == own["hit_difference"][own["choice"] == "probability"].tolist()
+    evidence = table.loc["criterion-sum gives the human pattern.", "evidence"]
+    assert "Δ after: {:+.2f}, {:+z.2f}, {:+.2f}.".format(*bars) in evidence
     assert verdicts["People show the human pattern of bias."] == "not tested"
     assert results.tables["sensitivity"].query("rule == 'criterion-sum'")["human_pattern"].tolist() == [True, False]
     assert results.tables["people"]["participant"].nunique() == 4

@@ -3,10 +3,10 @@ import pytest
 
 from pixeldrift import Staircase
 from pixeldrift.learning import claims
-from pixeldrift.learning.outcomes import collect, trials_table
+from pixeldrift.learning.outcomes import collect, summarise, trials_table
 from pixeldrift.learning.population import Tuning
 from pixeldrift.learning.rules import LEARNERS, RULES, Readout
-from pixeldrift.learning.simulation import Settings, real_protocol, trials_per_seed
+from pixeldrift.learning.simulation import Settings, paper_simulation, real_protocol, trials_per_seed
 
 # Which of the weights, the two gains and the criterion each rule moves, as directions in the space of all of them.
 DIRECTIONS = {
@@ -51,7 +51,7 @@ def test_the_typical_population_stands_for_the_mean_of_drawn_ones():
 
 
 def test_the_papers_simulation_matches_a_separate_implementation():
-    summary = claims.run("paper", Settings(), LEARNERS, 150, np.random.default_rng(0))
+    summary = summarise(collect(paper_simulation(Settings(), LEARNERS, 150, np.random.default_rng(0)))[0])
     cells = summary.groupby(["phase", "rule"])
     for cell, differences, accuracies in [
         (("pre", "gain"), [-0.95, -0.83, -0.47], [0.51, 0.57, 0.75]),
@@ -64,6 +64,17 @@ def test_the_papers_simulation_matches_a_separate_implementation():
         assert cells.get_group(cell)["hit_difference"].tolist() == pytest.approx(differences, abs=0.03)
         assert cells.get_group(cell)["accuracy"].tolist() == pytest.approx(accuracies, abs=0.02)
     assert [rule for rule in LEARNERS if claims.human_pattern(summary, rule)] == ["criterion-sum", "shared-gain"]
+
+
+def test_choices_by_threshold_match_a_separate_implementation_and_keep_their_lapses():
+    def after(rule, lapse):
+        settings = Settings(choice="threshold", lapse=lapse)
+        return summarise(collect(paper_simulation(settings, [rule], 100, np.random.default_rng(0)))[0]).iloc[3:]
+
+    own = after("criterion-sum", 0)
+    assert own["hit_difference"].tolist() == pytest.approx([-0.5, -0.11, 0.02], abs=0.04)
+    assert own["accuracy"].tolist() == pytest.approx([0.75, 0.95, 0.99], abs=0.02)
+    assert after("optimal", 0.1)["accuracy"].iloc[-1] == pytest.approx(0.9, abs=0.005)
 
 
 def test_the_real_protocol_follows_its_staircase():

@@ -176,6 +176,9 @@ def simulate(
     midpoint: Midpoint = 0.5,
     jitter: Jitter = 0.2,
     rate: Annotated[float, _option("STEP", "The learning rate.")] = 0.02,
+    choice: Annotated[
+        str, _option("probability|threshold", "Choose with the readout's probability, or whenever it is above a half.")
+    ] = "probability",
     lapse: Annotated[float, _option("P", "The share of responses that are reversed.")] = 0.0,
     preliminary_rule: Annotated[str, _option("NAME", "The rule of the phase before the study.")] = "criterion-sum",
     preliminary_trials: Annotated[int, _option("N", "The length of that phase.")] = 5000,
@@ -193,4 +196,4 @@ def simulate(
 @reproduce.command()
 def asymmetry(out: ResultsFolder, seeds: Seeds = 1000, seed: Seed = 0, quiet: Quiet = False) -> None:
     """The asymmetric-learning paper: Figures 2 to 6 from simulated observers, and each claim tested."""
-    _call("reproduce_asymmetry", locals(), "claims", "claim", "verdict")
+    _call("reproduce_asymmetry", locals(), "claims", "claim", "verdict", "share")

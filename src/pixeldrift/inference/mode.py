@@ -36,11 +36,21 @@ class Mode:
         return self.coordinates.prior.coefficients(*self.point)[0]
 
     def leave_one_out(self, likelihood: Likelihood) -> Tensor:
-        """For one person: each trial's log-likelihood at the mode of the other trials, one Newton step away."""
-        free, own = self.coordinates.prior.free, self.coefficients[likelihood.person]
-        covariance = torch.linalg.inv(self.coordinates.group_precision())[: len(free), : len(free)]
-        own[:, free] -= trial_scores(likelihood, self.coefficients)[:, free] @ covariance
+        """Each trial's log-likelihood at the mode of the other trials, one Newton step away. A group stays put."""
+        prior, own = self.coordinates.prior, self.coefficients[likelihood.person]
+        if len(moving := prior.varying):
+            covariance = torch.cholesky_inverse(self.coordinates.given(self.point.group).factor[0])
+        else:
+            moving = prior.free
+            covariance = torch.linalg.inv(self.coordinates.group_precision())[None, : len(moving), : len(moving)]
+        scores = trial_scores(likelihood, self.coefficients)[:, moving, None]
+        own[:, moving] -= (covariance[likelihood.person] * scores).sum(1)
         return likelihood.log_lik_by_trial(own)
+
+    def log_evidence(self, likelihood: Likelihood) -> float:
+        """Laplace's log marginal likelihood, up to a constant that depends only on the prior."""
+        density = self.coordinates.density(list(parts(likelihood, 1)), self.coordinates.enter(self.point))
+        return float(density.total - self.coordinates.group_precision().logdet() / 2)
 
 
 class _Tether(NamedTuple):

@@ -1,5 +1,6 @@
 """Figures of the readout model: its simulations, and its fits to people."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,36 +9,45 @@ from matplotlib.figure import Figure
 
 from pixeldrift.experiment.protocol import POST, PRE
 from pixeldrift.learning.population import DIFFICULTIES
+from pixeldrift.learning.readings import BIASED
 from pixeldrift.learning.rules import LEARNERS, NO_LEARNING, RULES
 from pixeldrift.report.style import DATA, FAINT, MARKERS, PALETTE, panels, short, styled
 
 COLOURS = {PRE: "#8c8c8c", NO_LEARNING: DATA, **dict(zip(LEARNERS, [PALETTE[i] for i in (0, 2, 4, 1, 3)], strict=True))}
 _MEASURES = {
-    "bias": "Bias towards expansion",
-    "hit_difference": "Expansion minus contraction hit rate",
+    "bias": "Eq. 2: bias towards expansion",
+    "hit_difference": "Δ: expansion less contraction hit rate",
     "accuracy": "Proportion correct",
 }
 
 
 @styled()
 def simulation_figure(summary: pd.DataFrame, rules: Sequence[str]) -> Figure:
-    """One population's bias and accuracy before training and after it under each rule, like Figures 4 to 6."""
-    first = summary[summary["phase"] == PRE].groupby("difficulty").mean(numeric_only=True)
-    after = summary[summary["phase"] == POST].set_index(["rule", "difficulty"])
-    series = {PRE: first, **{rule: after.loc[rule] for rule in rules}}
-    figure, row = panels(3, height=3.2)
-    width = 0.8 / len(series)
-    for axes, (measure, label) in zip(row, _MEASURES.items(), strict=True):
+    """One population's bias and accuracy before training and after it under each rule, like Figures 4 to 6.
+
+    Each way to choose has a row. The grey band around zero is what counts as no bias.
+    """
+    choices = summary.groupby("choice", sort=False)
+    figure, every = panels(3 * choices.ngroups, columns=3, height=3.1)
+    width = 0.8 / (1 + len(rules))
+    for axes, ((choice, own), (measure, label)) in zip(
+        every, itertools.product(choices, _MEASURES.items()), strict=True
+    ):
+        cells = own.set_index(["phase", "rule"]).sort_index(kind="stable")
+        series = {PRE: cells.loc[PRE, rules[0]], **{rule: cells.loc[POST, rule] for rule in rules}}
         for place, (name, table) in enumerate(series.items()):
-            means, errors = (table.loc[list(DIFFICULTIES), column] for column in (measure, f"{measure}_sem"))
-            across = np.arange(len(DIFFICULTIES)) + width * (place - (len(series) - 1) / 2)
-            axes.bar(across, means, width, yerr=errors, color=COLOURS[name], label=name, error_kw={"linewidth": 0.8})
+            across = np.arange(len(DIFFICULTIES)) + width * (place - len(rules) / 2)
+            errors = {"yerr": table[f"{measure}_sem"], "error_kw": {"linewidth": 0.8}}
+            axes.bar(across, table[measure], width, color=COLOURS[name], label=name, **errors)
         axes.axhline(0.5 if measure == "accuracy" else 0, color=DATA, linewidth=0.6)
         axes.set_xticks(range(len(DIFFICULTIES)), DIFFICULTIES)
-        axes.set_ylabel(label)
-    row[0].set_ylim(min(-0.5, row[0].get_ylim()[0]), max(0.5, row[0].get_ylim()[1]))  # or noise looks like bias
-    row[2].set_ylim(0.4, 1)
-    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(series))
+        axes.set(ylabel=label, title=f"Choices by {choice}")
+        if measure in BIASED:
+            axes.axhspan(-BIASED[measure], BIASED[measure], color=FAINT, alpha=0.5, linewidth=0, zorder=0)
+        axes.set_ylim(
+            (0.4, 1) if measure == "accuracy" else (min(-0.5, axes.get_ylim()[0]), max(0.5, axes.get_ylim()[1]))
+        )
+    figure.legend(*every[0].get_legend_handles_labels(), loc="outside lower center", ncols=1 + len(rules))
     return figure
 
 

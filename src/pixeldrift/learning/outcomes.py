@@ -13,30 +13,33 @@ from pixeldrift.learning.simulation import Stretch
 from pixeldrift.learning.study.bias import detection
 from pixeldrift.stimuli.dots import CONTRACTION, EXPANSION
 
-CELL = ["rule", "phase", "difficulty"]
+CELL = ["rule", "phase", "difficulty", "choice"]
 
 
 def collect(
     stretches: Iterable[Stretch], keep: int = 0, advance: Callable[[int], None] = lambda _: None
 ) -> tuple[pd.DataFrame, list[Stretch]]:
-    """Each observer's `detection` measures by `CELL` in the tests, and the trials of the first `keep` observers."""
-    counts: dict[tuple[str, str, str], list[np.ndarray]] = defaultdict(list)
+    """Each observer's `detection` measures by `CELL` in the tests, and the trials of the first `keep` observers.
+
+    The measures' index is the observer's number.
+    """
+    counts: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)
     kept = []
     for stretch in stretches:
         if stretch.phase != TRAINING:
             positive, choice = stretch.level > 0, stretch.choice
             cells = [positive & choice, positive, ~positive & ~choice, ~positive]
-            counts[stretch.rule, stretch.phase, stretch.difficulty].append(np.sum(cells, axis=1))
+            counts[stretch.rule, stretch.phase, stretch.difficulty, stretch.chosen_by].append(np.sum(cells, axis=1))
         advance(len(stretch.level))
         if keep:
             kept.append(replace(stretch, level=stretch.level[:, :keep].copy(), choice=stretch.choice[:, :keep].copy()))
-    rules = list(dict.fromkeys(rule for rule, _, _ in counts))
+    rules = list(dict.fromkeys(rule for rule, *_ in counts))
     parts = [
         pd.DataFrame({**dict(zip(CELL, cell, strict=True)), **detection(*np.sum(counts[cell], axis=0))})
         for cell in sorted(counts, key=lambda cell: rules.index(cell[0]))
     ]
-    table = pd.concat(parts, ignore_index=True)
-    table["hit_difference"] = table["hit_positive"] - table["hit_negative"]
+    table = pd.concat(parts)
+    table["hit_difference"] = table["hit_positive"].to_numpy() - table["hit_negative"].to_numpy()
     return table.rename(columns={"hit_positive": f"hit_{EXPANSION}", "hit_negative": f"hit_{CONTRACTION}"}), kept
 
 
@@ -44,7 +47,8 @@ def summarise(observers: pd.DataFrame) -> pd.DataFrame:
     """Means over observers by `CELL`, with the standard errors of the main measures."""
     cells = observers.groupby(CELL, sort=False)
     errors = cells[["accuracy", "bias", "hit_difference"]].sem().add_suffix("_sem")
-    return cells.mean().join(errors).reset_index()
+    table = cells.mean().join(errors).reset_index()
+    return table[[*table.columns.drop("choice"), "choice"]]
 
 
 def trials_table(stretches: list[Stretch], prefix: str, separate_groups: bool) -> pd.DataFrame:

@@ -60,6 +60,7 @@ class Tuning:
         share: Of the neurons that prefer positive strengths.
         steepness, midpoint: Those neurons' k and s0. The other pool has the opposite signs.
         jitter: The SD of the normal noise on each neuron's k and s0.
+        mirrored: If false, both pools have the same s0, as the paper prints it.
     """
 
     neurons: int = 20
@@ -67,6 +68,7 @@ class Tuning:
     steepness: float = 5.0
     midpoint: float = 0.5
     jitter: float = 0.2
+    mirrored: bool = True
 
     def __post_init__(self) -> None:
         if not 2 <= self.neurons <= MOST_NEURONS:
@@ -89,8 +91,8 @@ class Tuning:
         """A new population for each observer."""
         sign = np.repeat([1, -1], self.pools)[:, None]
         steepness, midpoint = (
-            (sign * mean + rng.normal(0, self.jitter, (self.neurons, observers))).astype(np.float32)
-            for mean in (self.steepness, self.midpoint)
+            (mean + rng.normal(0, self.jitter, (self.neurons, observers))).astype(np.float32)
+            for mean in (sign * self.steepness, sign**self.mirrored * self.midpoint)
         )
         return Population(steepness, midpoint, sign[:, 0] > 0, np.ones((self.neurons, 1), np.float32))
 
@@ -102,6 +104,6 @@ class Tuning:
         """
         nodes, shares = np.polynomial.hermite_e.hermegauss(3)
         sign = np.repeat([1, -1], 3)[:, None]
-        midpoint = sign * (self.midpoint + self.jitter * np.tile(nodes, 2)[:, None])
+        midpoint = sign**self.mirrored * (self.midpoint + self.jitter * np.tile(nodes, 2)[:, None])
         size = np.sqrt(np.outer(self.pools, shares / shares.sum())).reshape(-1, 1)
         return Population(sign * float(self.steepness), midpoint, sign[:, 0] > 0, size)

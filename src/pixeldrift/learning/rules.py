@@ -6,7 +6,6 @@ from typing import final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from pixeldrift.errors import InputError, listing
 from pixeldrift.learning.population import Reals
@@ -81,16 +80,22 @@ class Rule:
         return logits, self.changed(readout, change)
 
 
-def descend(logits: Reals, features: Reals, targets: ArrayLike, rate: ArrayLike) -> tuple[Reals, Reals]:
+def descend(
+    logits: Reals, features: Reals, targets: ArrayLike, rate: ArrayLike, earlier: Reals | float = 0.0
+) -> tuple[Reals, Reals]:
     """One gradient step a trial on the cross-entropy. `logits` are those without learning, and are overwritten.
 
-    Returns them with learning, and the total change in what learns.
+    Returns them with learning, and the total change in what learns, which starts at `earlier`.
     """
-    targets, rate = (np.broadcast_to(np.asarray(array, logits.dtype), logits.shape) for array in (targets, rate))
-    change = np.zeros(features.shape[1:], logits.dtype)
-    for logit, feature, target, step in zip(logits, features, targets, rate, strict=True):
-        logit += np.einsum("po,po->o", change, feature)
-        change += feature * (step * (target - special.expit(logit)))
+    # The error t - y is (sign - tanh(logit / 2)) / 2, and NumPy's tanh is several times as fast as SciPy's expit.
+    signs, steps = 2 * np.asarray(targets, logits.dtype) - 1, np.asarray(rate, logits.dtype) / 2
+    change, half = np.full(features.shape[1:], earlier, logits.dtype), np.array(0.5, logits.dtype)
+    if len(change):
+        for logit, feature, sign, step in zip(
+            logits, features, *np.broadcast_arrays(signs, steps, logits)[:2], strict=True
+        ):
+            logit += change[0] * feature[0] if len(change) == 1 else np.einsum("po,po->o", change, feature)
+            change += feature * (step * (sign - np.tanh(logit * half)))
     return logits, change
 
 

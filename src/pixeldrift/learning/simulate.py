@@ -13,6 +13,7 @@ from pixeldrift.learning.claims import human_pattern
 from pixeldrift.learning.figures import simulation_figure
 from pixeldrift.learning.outcomes import collect, summarise, trials_table
 from pixeldrift.learning.population import DURATIONS_MS, Tuning
+from pixeldrift.learning.readings import BIAS_NAMES, BIASED
 from pixeldrift.learning.rules import LEARNERS, check_rules
 from pixeldrift.learning.simulation import PROTOCOLS, Settings, populations, trials_per_seed
 from pixeldrift.progress import Progress
@@ -40,6 +41,7 @@ def learning_simulate(
     midpoint: float = 0.5,
     jitter: float = 0.2,
     rate: float = 0.02,
+    choice: str = "probability",
     lapse: float = 0.0,
     preliminary_rule: str = "criterion-sum",
     preliminary_trials: int = 5000,
@@ -63,6 +65,8 @@ def learning_simulate(
         steepness, midpoint: Of an expansion neuron's tuning curve. Contraction neurons mirror it.
         jitter: The SD of the noise on each neuron's steepness and midpoint.
         rate: The size of the gradient step on each trial.
+        choice: "probability" chooses expansion with the readout's probability. "threshold" chooses it whenever that is
+            above a half, as the paper's Results do.
         lapse: The share of trials on which the response is the opposite of the readout's choice.
         preliminary_rule, preliminary_trials: Learning from strong stimuli before the study.
         training_trials: The length of training in the paper's simulation; 5,000 by default.
@@ -80,7 +84,15 @@ def learning_simulate(
     tuning = Tuning(neurons, share, steepness, midpoint, jitter)
     length = Settings.training_trials if training_trials is None else training_trials
     settings = Settings(
-        tuning, rate, lapse, preliminary_rule, preliminary_trials, length, pretest_teaches, encoder=encoder
+        tuning,
+        rate,
+        lapse,
+        preliminary_rule,
+        preliminary_trials,
+        length,
+        pretest_teaches,
+        encoder=encoder,
+        choice=choice,
     )
     known = populations(tuning)
     names = tuple(dict.fromkeys(as_tuple(population))) or tuple(known)
@@ -120,10 +132,14 @@ def learning_simulate(
         pools = "{} expansion and {} contraction neurons".format(*known[name].pools)
         caption = f"The {name} population, {pools}: means and their standard errors before training and after it."
         results.add_figure(name, simulation_figure(summaries[name], rules), caption)
-        matching = [rule for rule in rules if human_pattern(summaries[name], rule)]
+        matching = [
+            f"by {BIAS_NAMES[measure]} under "
+            + (listing([rule for rule in rules if human_pattern(summaries[name], rule, measure)], 6) or "no rule")
+            for measure in BIASED
+        ]
         results.add_text(
             "The human pattern is a rise in accuracy, and a bias to contraction that stays for hard stimuli, goes for "
-            f"medium ones and reverses for easy ones. Here it appears under {listing(matching, 6) or 'no rule'}."
+            f"medium ones and reverses for easy ones. It appears {matching[0]}, and {matching[1]}."
         )
     results.add_table("summary", summary, "Means over seeds. Positive values of bias and criterion favour expansion.")
     if kept:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pixeldrift.learning.pixels import Watching
 
 ENCODERS = ("tuned", "mst")
+PROBABILITY, THRESHOLD = CHOICES = ("probability", "threshold")
 
 _EASY = list(DIFFICULTIES).index("easy")
 _PRELIMINARY, _TRAINING, _TEST = (0.5, 1.0), (0.2, 0.3), (0.15, 0.65)
@@ -34,13 +35,15 @@ class Settings:
 
     Attributes:
         encoder: "tuned" neurons are given the strength, and "mst" ones watch movies.
+        rate: One for everyone, or one for each observer.
+        choice: Whether the positive response has the readout's "probability", or is given above a "threshold".
         lapse: The share of trials on which the response is the opposite of the readout's choice.
         training_trials: In the paper's simulation. The real protocol has its own.
         pretest_teaches: Whether observers learn from the real protocol's first test, in which people had feedback.
     """
 
     tuning: Tuning = field(default_factory=Tuning)
-    rate: float = 0.02
+    rate: float | Reals = 0.02
     lapse: float = 0.0
     preliminary_rule: str = "criterion-sum"
     preliminary_trials: int = 5000
@@ -48,12 +51,15 @@ class Settings:
     pretest_teaches: bool = False
     protocol: Protocol = field(default_factory=Protocol)
     encoder: str = "tuned"
+    choice: str = PROBABILITY
 
     def __post_init__(self) -> None:
         check_rules("--preliminary-rule", (self.preliminary_rule,))
         if self.encoder not in ENCODERS:
             raise InputError(f"--encoder '{self.encoder}' is not one of {listing(ENCODERS)}.")
-        if not 0 <= self.rate < math.inf:
+        if self.choice not in CHOICES:
+            raise InputError(f"--choice '{self.choice}' is not one of {listing(CHOICES)}.")
+        if not 0 <= np.min(self.rate) <= np.max(self.rate) < math.inf:
             raise InputError(f"--rate must be 0 or more, not {self.rate}.")
         if not 0 <= self.lapse <= 0.5:
             raise InputError(f"--lapse must be a proportion from 0 to 0.5, not {self.lapse}.")
@@ -67,7 +73,8 @@ class Settings:
             "The neurons watch movies of 150, 350 and 500 ms, with no factors for difficulty. "
             * (self.encoder == "mst")
             + f"Tuning has a steepness of {tuning.steepness:g}, a midpoint of {tuning.midpoint:g} and a jitter of "
-            f"{tuning.jitter:g}. The rate is {self.rate:g} and the lapse {self.lapse:g}. The preliminary phase has "
+            f"{tuning.jitter:g}. Choices are by {self.choice}. The rate is {self.rate:g} and the lapse {self.lapse:g}. "
+            "The preliminary phase has "
             f"{self.preliminary_trials:,} trials of '{self.preliminary_rule}'. "
             + (training if real else f"Training has {self.training_trials:,} trials.")
         )
@@ -94,6 +101,7 @@ class Stretch:
         difficulty: Empty in the training of the paper's simulation, which has none.
         level: The signed coherence, before the difficulty scales it.
         choice: True for the positive response.
+        chosen_by: One of `CHOICES`.
     """
 
     rule: str
@@ -104,6 +112,7 @@ class Stretch:
     feedback: bool
     level: Reals
     choice: NDArray[np.bool_]
+    chosen_by: str
 
 
 @final
@@ -137,11 +146,14 @@ class _Observers:
             signs = self.signs(min(_DAY, trials - done))
             yield signs * self.rng.uniform(*span, signs.shape)
 
-    def draws(self, trials: int) -> Reals:
+    def draws(self, trials: int, choice: str) -> Reals:
         """The log odds above which each trial's response is the positive one. All rules share them."""
         lapse = self.settings.lapse
         uniform = self.rng.random((trials, self.count), dtype=np.float32)
-        return np.asarray(special.logit(np.clip((uniform - lapse) / max(1 - 2 * lapse, 1e-9), 0, 1)))
+        draws: Reals = special.logit(np.clip((uniform - lapse) / max(1 - 2 * lapse, 1e-9), 0, 1))
+        if choice == THRESHOLD:
+            draws[(lapse <= uniform) & (uniform < 1 - lapse)] = 0
+        return draws
 
     def respond(
         self, level: Reals, difficulty: NDArray[np.int64] | int, rules: Sequence[str], feedback: bool
@@ -162,16 +174,21 @@ class _Observers:
 
 
 def paper_simulation(
-    settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator
+    settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator, choices: Sequence[str] = ()
 ) -> Iterator[Stretch]:
-    """Each observer is tested at all three difficulties, trained once on weak stimuli, and tested again."""
+    """Each observer is tested at all three difficulties, trained once on weak stimuli, and tested again.
+
+    Neither the stimuli nor the learning depend on the responses, so the tests can be answered by several `choices`.
+    """
     observers = _Observers(settings, rules, count, rng)
 
     def present(level: Reals, phase: str, difficulty: str, day: int, block: int) -> Iterator[Stretch]:
-        feedback, draws = phase == TRAINING, observers.draws(len(level))
+        feedback = phase == TRAINING
+        draws = {own: observers.draws(len(level), own) for own in (not feedback and choices) or [settings.choice]}
         place = list(DIFFICULTIES).index(difficulty) if difficulty else _EASY
         for name, logits in observers.respond(level, place, rules, feedback).items():
-            yield Stretch(name, phase, difficulty, day, block, feedback, level, logits > draws)
+            for own, above in draws.items():
+                yield Stretch(name, phase, difficulty, day, block, feedback, level, logits > above, own)
 
     def test(phase: str, day: int) -> Iterator[Stretch]:
         for block, difficulty in enumerate(DIFFICULTIES, 1):
@@ -188,7 +205,7 @@ def paper_simulation(
 
 def real_protocol(settings: Settings, rules: Sequence[str], count: int, rng: np.random.Generator) -> Iterator[Stretch]:
     """Each difficulty has its own `count` observers, who do the whole study at that difficulty."""
-    protocol, names = settings.protocol, list(DIFFICULTIES)
+    protocol, names, way = settings.protocol, list(DIFFICULTIES), settings.choice
     observers = _Observers(settings, rules, len(names) * count, rng)
     places = np.arange(len(names)).repeat(count)
 
@@ -202,13 +219,14 @@ def real_protocol(settings: Settings, rules: Sequence[str], count: int, rng: np.
         for block, coherence in enumerate(orders, 1):
             level, draws = (
                 coherence * observers.signs(protocol.test_block_trials),
-                observers.draws(protocol.test_block_trials),
+                observers.draws(protocol.test_block_trials, way),
             )
             for name, logits in observers.respond(level, places, rules, feedback).items():
-                yield from by_difficulty(Stretch(name, phase, "", day, block, feedback, level, logits > draws))
+                yield from by_difficulty(Stretch(name, phase, "", day, block, feedback, level, logits > draws, way))
 
     def staircase_block(day: int, block: int) -> Iterator[Stretch]:
-        signs, draws = observers.signs(protocol.training_block_trials), observers.draws(protocol.training_block_trials)
+        signs = observers.signs(protocol.training_block_trials)
+        draws = observers.draws(len(signs), way)
         for name in rules:
             stair = protocol.staircase.begin(observers.count)
             level, choice = np.empty(signs.shape), np.empty(signs.shape, dtype=bool)
@@ -216,7 +234,7 @@ def real_protocol(settings: Settings, rules: Sequence[str], count: int, rng: np.
                 level[trial] = sign * stair.level
                 choice[trial] = observers.respond(level[trial, None], places, [name], True)[name][0] > draws[trial]
                 stair = protocol.staircase.after(stair, choice[trial] == (sign > 0))
-            yield from by_difficulty(Stretch(name, TRAINING, "", day, block, True, level, choice))
+            yield from by_difficulty(Stretch(name, TRAINING, "", day, block, True, level, choice, way))
 
     if settings.pretest_teaches:
         observers.start_training()
