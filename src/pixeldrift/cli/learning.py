@@ -38,6 +38,8 @@ SignedLevel = Annotated[
         "COLUMN", "Signed levels, or unsigned ones beside a target. By default 'strength', 'level' or 'coherence'."
     ),
 ]
+Group = Annotated[str | None, _option("COLUMN", "The column of groups or conditions, if it is not 'group'.")]
+After = Annotated[str | None, _option("LABEL", "The second test's phase, if it is not 'post'.")]
 At = Annotated[float, _option("P", "The proportion that defines the threshold.")]
 Seed = Annotated[int, _option("N", "Seeds the simulation.")]
 Seeds = Annotated[int, _option("N", "How many simulated observers each mean is taken over.")]
@@ -107,10 +109,10 @@ def analyze(
     trials: TrialsFile,
     out: ResultsFolder,
     level: SignedLevel = None,
-    group: Annotated[str | None, _option("COLUMN", "The column of groups or conditions, if it is not 'group'.")] = None,
+    group: Group = None,
     phase: Annotated[str | None, _option("COLUMN", "The column that marks the tests, if it is not 'phase'.")] = None,
     before: Annotated[str | None, _option("LABEL", "The first test's phase, if it is not 'pre'.")] = None,
-    after: Annotated[str | None, _option("LABEL", "The second test's phase, if it is not 'post'.")] = None,
+    after: After = None,
     day: Annotated[str | None, _option("COLUMN", "The numbered days or sessions, if it is not 'day'.")] = None,
     positive: Annotated[str | None, _option("LABEL", "The response that a positive bias favours.")] = None,
     at: At = 0.82,
@@ -134,9 +136,11 @@ def fit(
         list[str] | None, _option("COLUMN", "Numbers that put the rows in order. Repeat: day, then trial.")
     ] = None,
     positive: Annotated[str | None, _option("LABEL", "The response that the larger pool of neurons prefers.")] = None,
-    day: Annotated[str | None, _option("COLUMN", "The days or phases. By default 'day', or else 'phase'.")] = None,
+    day: Annotated[str | None, _option("COLUMN", "The days. By default 'day', 'session' or 'phase'.")] = None,
+    group: Group = None,
+    after: After = None,
     rules: Annotated[bool, typer.Option(help="Fit the learning rules.")] = True,
-    changes: Annotated[bool, typer.Option(help="Ask what changed over the days or phases.")] = True,
+    changes: Annotated[bool, typer.Option(help="Ask what changed, and fit time courses.")] = True,
     decision: Annotated[
         str | None, _option("ddm|lba|rdm|choice", "The model of what changed. By default ddm, or choice with no RTs.")
     ] = None,
@@ -148,7 +152,7 @@ def fit(
     quiet: Quiet = False,
     **reading: Any,
 ) -> None:
-    """Say which learning rule explains each person's sequence of choices, and what changed over days."""
+    """Say by which rule people learned, what changed, and when."""
     _call("learning_fit", locals(), "verdicts", "verdict", "rule", "probability", "runner_up", "p_learning")
 
 

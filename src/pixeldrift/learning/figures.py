@@ -1,4 +1,4 @@
-"""Figures of the readout model: its simulations, and its fits to people."""
+"""Figures of the readout model's simulations."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from pixeldrift.experiment.protocol import POST, PRE
 from pixeldrift.learning.population import DIFFICULTIES
 from pixeldrift.learning.readings import BIASED
-from pixeldrift.learning.rules import LEARNERS, NO_LEARNING, RULES
-from pixeldrift.report.style import DATA, FAINT, MARKERS, PALETTE, panels, short, styled
+from pixeldrift.learning.rules import LEARNERS, NO_LEARNING
+from pixeldrift.report.style import DATA, FAINT, MARKERS, PALETTE, panels, styled
 
 COLOURS = {PRE: "#8c8c8c", NO_LEARNING: DATA, **dict(zip(LEARNERS, [PALETTE[i] for i in (0, 2, 4, 1, 3)], strict=True))}
-_MEASURES = {
+AXIS_LABELS = {
     "bias": "Eq. 2: bias towards expansion",
     "hit_difference": "Δ: expansion less contraction hit rate",
     "accuracy": "Proportion correct",
@@ -31,7 +31,7 @@ def simulation_figure(summary: pd.DataFrame, rules: Sequence[str]) -> Figure:
     figure, every = panels(3 * choices.ngroups, columns=3, height=3.1)
     width = 0.8 / (1 + len(rules))
     for axes, ((choice, own), (measure, label)) in zip(
-        every, itertools.product(choices, _MEASURES.items()), strict=True
+        every, itertools.product(choices, AXIS_LABELS.items()), strict=True
     ):
         cells = own.set_index(["phase", "rule"]).sort_index(kind="stable")
         series = {PRE: cells.loc[PRE, rules[0]], **{rule: cells.loc[POST, rule] for rule in rules}}
@@ -66,37 +66,6 @@ def sensitivity_figure(table: pd.DataFrame) -> Figure:
         axes.axhline(0, color=FAINT, linewidth=0.8, zorder=1)
         axes.set_xticks(range(len(own)), [f"{value:g}" for value in own["value"]], size=8)
         axes.set(xlabel=str(constant), ylim=(-1, 1), xlim=(-0.5, len(own) - 0.5), yticks=[-1, 0, 1])
-    figure.supylabel(_MEASURES["hit_difference"], size=9)
+    figure.supylabel(AXIS_LABELS["hit_difference"], size=9)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(DIFFICULTIES))
-    return figure
-
-
-@styled()
-def probability_figure(fits: pd.DataFrame) -> Figure:
-    """Each person's probabilities of the rules, as one stacked bar."""
-    people = list(fits["participant"].unique())
-    shares = fits["probability"].to_numpy().reshape(len(people), len(RULES))
-    figure, (axes,) = panels(1, height=1.3 + 0.2 * len(people))
-    figure.set_figwidth(8)
-    for place, rule in enumerate(RULES):
-        axes.barh(
-            range(len(people)), shares[:, place], left=shares[:, :place].sum(axis=1), color=COLOURS[rule], label=rule
-        )
-    axes.set_yticks(range(len(people)), [short(person, 36) for person in people])
-    axes.set(xlim=(0, 1), ylim=(len(people) - 0.5, -0.5), xlabel="Probability")
-    figure.legend(loc="outside lower center", ncols=len(RULES))
-    return figure
-
-
-@styled()
-def choices_figure(stretches: pd.DataFrame, verdicts: pd.DataFrame, positive: str) -> Figure:
-    """Each person's choices over trials, with the predictions of their most probable rule and of no learning."""
-    figure, row = panels(len(verdicts), columns=2 if len(verdicts) == 4 else 3)
-    for axes, person, rule in zip(row, verdicts["participant"], verdicts["rule"], strict=True):
-        for sign, own in stretches[stretches["participant"] == person].groupby("sign"):
-            axes.plot(own["trial"], own["observed"], "^" if sign == 1 else "v", color=DATA, markersize=3.5)
-            axes.plot(own["trial"], own[NO_LEARNING], "--", color=COLOURS[PRE], linewidth=1)
-            axes.plot(own["trial"], own[rule], color=COLOURS[rule], linewidth=1.3)
-        axes.set(title=f"{short(person)}: {rule}", xlabel="Trial", ylim=(-0.03, 1.03))
-    figure.supylabel(f"Proportion '{short(positive)}'", size=9)
     return figure

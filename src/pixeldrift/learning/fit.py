@@ -1,7 +1,8 @@
 """Says which learning rule explains each person's choices, and what changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -9,23 +10,22 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, listing
-from pixeldrift.learning.figures import choices_figure, probability_figure
-from pixeldrift.learning.inference import fit_rules
-from pixeldrift.learning.likelihood import History
+from pixeldrift.experiment.protocol import POST
+from pixeldrift.io.columns import Columns, as_label
+from pixeldrift.learning.fitting.replay import History
 from pixeldrift.learning.population import Tuning
-from pixeldrift.learning.rules import RULES
-from pixeldrift.learning.verdicts import CANNOT_TELL, NO_RULE, SURE, stretches, verdict
+from pixeldrift.learning.study.analyze import groups_of
 from pixeldrift.progress import Progress
 from pixeldrift.reading.read import Place, Table, load_table, read_trials
 from pixeldrift.report.results import Results, check_folder
-from pixeldrift.trials.choices import ChoiceReading, read_choices
+from pixeldrift.trials.choices import USUAL_LEVELS, ChoiceReading, Choices, read_choices
 from pixeldrift.trials.names import with_usual_rt
 from pixeldrift.trials.options import ReadOptions, as_tuple, column_for
 from pixeldrift.trials.sequence import had_feedback, in_order, sittings
 from pixeldrift.trials.signed import SignedTrials, association, read_signed
 
 FEWEST_TRIALS, MOST_TRIALS = 30, 50_000
-_MOST_BARS, _MOST_PANELS = 120, 24
+_STRETCHES = 10
 
 
 @checks_keywords
@@ -38,6 +38,8 @@ def learning_fit(
     order: str | Sequence[str] = (),
     positive: str | None = None,
     day: str | None = None,
+    group: str | None = None,
+    after: str | None = None,
     rules: bool = True,
     changes: bool = True,
     decision: str | None = None,
@@ -54,22 +56,24 @@ def learning_fit(
     quiet: bool = False,
     **reading: Unpack[ChoiceReading],
 ) -> Results:
-    """Fit each learning rule to each person's sequence of choices, and ask what changed over days or phases.
+    """Say by which rule people learned, what changed, and when. All people are fitted together.
 
-    The rules' tables are `verdicts` (a row a person), `fits` (a row a person and rule) and `choices` (data and
-    predictions). With days or phases there are also `changes` (a row a person), `accounts`, `accounts_by_person`
-    and `course`.
+    The rules' tables are `rules` (the group's), `rates`, `second_test` (if there is one), and for each person alone
+    `verdicts`, `fits` and `choices`. Those on what changed are `changes` (a row a person), `accounts`,
+    `accounts_by_person`, `time_courses` and `course` (their means by day).
 
     Args:
         trials: Files or a DataFrame, with `response`. Each person's rows are in the order of the trials.
         level: The column of levels, on any scale: signed, or unsigned beside `target`. By default `strength`, `level`
-            or `coherence`.
+            or `coherence`. A task with none needs `target` or `correct`, and gets no rules.
         out: A folder to save the results in.
         feedback: A column that is 0 on trials without feedback. By default `feedback`; without it, all trials have it.
         order: Columns of numbers or dates that put the rows in order, such as ["day", "trial"].
         positive: The response that the larger pool of neurons prefers. By default that of positive levels.
-        day: The column of days or phases. By default `day`, or else `phase`.
-        rules, changes: Whether to fit the learning rules, and the accounts of what changed.
+        day: The column of days or phases. By default `day`, `session` or `phase`, or else stretches of trials.
+        group: The column of groups for which the second test is predicted, if it is not `group`.
+        after: The `phase` of the second test, if it is not "post".
+        rules, changes: Whether to fit the learning rules, and the accounts and time courses of what changed.
         decision: Their decision model: by default "ddm", or "choice" for a table with no RTs.
         task: "flow" or "dots" lets those accounts see each trial's movie, through the MST encoder.
         neurons, share, steepness, midpoint, jitter: The population, as for `learning_simulate`.
@@ -79,14 +83,28 @@ def learning_fit(
     tuning, progress = Tuning(neurons, share, steepness, midpoint, jitter), Progress(quiet)
     if out is not None:
         check_folder(Path(out), "learning fit")
-    signed = read_signed(read_choices(load_table(trials, None, reading.get("encoding"))[0], reading), level, positive)
+    signed = _read(read_choices(load_table(trials, None, reading.get("encoding"))[0], reading), level, positive)
     results = Results("learning fit", "What explains the learning", signed.choices.simulated())
-    ordered = in_order(signed, as_tuple(order), day)
+    ordered, columns = in_order(signed, as_tuple(order), day), signed.choices.columns
+    ordered["trial"] = ordered.groupby("participant").cumcount()
     results.add_text(signed.describe())
-    histories = _histories(results, signed, ordered, feedback, bool(order)) if rules else {}
-    columns = signed.choices.columns
-    if changes and (day := day or columns.find("day") or columns.find("phase")):
-        from pixeldrift.learning.changes import add_changes  # it loads PyTorch
+    if not signed.level:
+        results.add_notice(
+            "The table has no stimulus level, so all trials count as equally hard, and the learning rules, which need "
+            "levels, are not fitted. If it has one, name it with --level."
+        )
+    if not (changes or (rules and signed.level)) or (not changes and (decision or task)):
+        raise InputError("--no-changes leaves only the rules, which need a level, and take no --decision or --task.")
+
+    steps: list[Callable[[], None]] = []  # all input is checked before any long work. The imports load PyTorch
+    if rules and signed.level:
+        from pixeldrift.learning.fitting.rules import add_rules
+
+        histories = _histories(results, signed, ordered, feedback, bool(order))
+        test = _second_test(signed, ordered, after, group)
+        steps.append(partial(add_rules, results, histories, test, signed.positive, tuning, progress))
+    if changes:
+        from pixeldrift.learning.fitting.changes import add_changes
 
         timed = None
         if decision != "choice":
@@ -97,29 +115,45 @@ def learning_fit(
             rt = columns.require(rt or "rt", "Name the column of response times with --rt, or use --decision choice.")
             timed = read_trials(trials, rt=rt, rt_unit=rt_unit, rt_range=rt_range, **reading)
         movies = ReadOptions.parse({"task": task, "frames": frames, "target": signed.choices.options.target})
-        add_changes(results, signed, sittings(signed, ordered, day), timed, decision, tuning, movies, progress)
-    elif decision or task or not rules:
-        raise InputError(f"{columns.name}: asking what changed needs a column of days or phases. Name it with --day.")
-    if rules:
-        _add_rules(results, histories, signed.positive, tuning, progress)
+        table = ordered.assign(trial=ordered["trial"] + 1, **_sittings(signed, ordered, day))
+        steps.append(partial(add_changes, results, signed, table, timed, decision, tuning, movies, progress))
+    for step in steps:
+        step()
     if out is not None:
         results.save(out)
     return results
 
 
-def _add_rules(
-    results: Results, histories: dict[str, History], positive: str, tuning: Tuning, progress: Progress
-) -> None:
-    results.add_heading("Which learning rule")
-    verdicts, fits, choices = {}, {}, {}
-    with progress.task("Fitting", len(histories)) as advance:
-        for person, history in histories.items():
-            fits[person], probability = fit_rules(history, tuning)
-            verdicts[person] = pd.DataFrame([verdict(history, fits[person], probability)])
-            choices[person] = stretches(history, probability)
-            advance(1)
-    tables = (pd.concat(part, names=["participant"]).reset_index(level=0) for part in (verdicts, fits, choices))
-    _report(results, positive, *tables)
+def _read(choices: Choices, level: str | None, positive: str | None) -> SignedTrials:
+    """A table with correct answers and no levels has a level of 1 on every trial, which has no name."""
+    columns, scored = choices.columns, (choices.targets != "").any() or choices.column("correct")
+    if level or any(map(columns.find, USUAL_LEVELS)) or not scored:
+        return read_signed(choices, level, positive)
+    with_level = Columns(columns.name, columns.table.assign(level=1), columns.sources)
+    return replace(read_signed(replace(choices, columns=with_level), None, positive), level="")
+
+
+def _sittings(signed: SignedTrials, ordered: pd.DataFrame, day: str | None) -> dict[str, pd.Series]:
+    """Each trial's `sitting` and `label`. If nobody has two days, sessions or phases, stretches of trials stand in."""
+    for column in filter(None, [day] if day else map(signed.choices.columns.find, ("day", "session", "phase"))):
+        table = sittings(signed, ordered, column)
+        if day or table["sitting"].any():
+            return {"sitting": table["sitting"], "label": table["label"]}
+    length = ordered["trial"].max() // _STRETCHES + 1
+    stretch = ordered["trial"] // length
+    return {"sitting": stretch, "label": "from trial " + (stretch * length + 1).astype(str)}
+
+
+def _second_test(signed: SignedTrials, ordered: pd.DataFrame, after: str | None, group: str | None) -> pd.DataFrame:
+    """Its trials, with their `group`, for the people who had enough trials before it."""
+    columns, rows = signed.choices.columns, signed.choices.rows
+    phase = columns.require("phase", "--after names one of its values.") if after else columns.find("phase")
+    labels = pd.Series(columns.labels(phase)[rows] if phase else "", signed.frame.index)
+    test = ordered[labels.str.casefold()[ordered.index] == as_label(after or POST).casefold()]
+    if after and test.empty:
+        raise InputError(f"{columns.name}: '{phase}' holds {listing(labels.unique())}, and not --after '{after}'.")
+    test = test[test.groupby("participant")["trial"].transform("min") >= FEWEST_TRIALS]
+    return test.assign(group=groups_of(signed.choices, group)[test.index.to_numpy()]) if len(test) else test
 
 
 def _histories(
@@ -156,32 +190,3 @@ def _histories(
     if skipped:
         results.add_notice(f"Not fitted, for having {problem}: {listing(skipped, 20)}.")
     return histories
-
-
-def _report(results: Results, positive: str, verdicts: pd.DataFrame, fits: pd.DataFrame, choices: pd.DataFrame) -> None:
-    meanings = {
-        CANNOT_TELL: f"no rule reaches a probability of {SURE}",
-        NO_RULE: "even the best rule misses their choices, so its probability means little",
-    }
-    for name, meaning in meanings.items():
-        if number := (verdicts["verdict"] == name).sum():
-            results.add_notice(f"For {number} of {len(verdicts)}, the verdict is '{name}': {meaning}.")
-    caption = "The most probable of these rules. p_learning is the probability of any rule but 'none'."
-    results.add_table("verdicts", verdicts, caption)
-    results.add_text(
-        "What learns: " + "; ".join(f"under '{name}', {rule.learns}" for name, rule in RULES.items()) + "."
-    )
-
-    def first(most: int) -> str:
-        return f" The first {most} people are shown." if len(verdicts) > most else ""
-
-    figure = probability_figure(fits.head(_MOST_BARS * len(RULES)))
-    results.add_figure("rules", figure, f"The probability of each rule.{first(_MOST_BARS)}")
-    results.add_figure(
-        "choices",
-        choices_figure(choices, verdicts.head(_MOST_PANELS), positive),
-        "Choices at positive levels (▲) and at the others (▼). The solid line is the most probable rule, and the "
-        f"dashed line is no learning.{first(_MOST_PANELS)}",
-    )
-    results.add_table("fits", fits, "Each rule's fit. The weights and the criterion are those before the first trial.")
-    results.add_table("choices", choices)

@@ -106,4 +106,5 @@ class Tuning:
         sign = np.repeat([1, -1], 3)[:, None]
         midpoint = sign**self.mirrored * (self.midpoint + self.jitter * np.tile(nodes, 2)[:, None])
         size = np.sqrt(np.outer(self.pools, shares / shares.sum())).reshape(-1, 1)
-        return Population(sign * float(self.steepness), midpoint, sign[:, 0] > 0, size)
+        steepness, midpoint, size = (own.astype(np.float32) for own in (sign * self.steepness, midpoint, size))
+        return Population(steepness, midpoint, sign[:, 0] > 0, size)

@@ -63,7 +63,7 @@ class Curves:
         """The best parameters and log-likelihood of each of `curves`, from starts of shape (curves, starts, 4)."""
         count = starts.shape[1]
         owner, lower, upper = curves.repeat(count), lower.repeat(count, axis=0), upper.repeat(count, axis=0)
-        found, log_lik = maximise(
+        found, (log_lik, *_) = maximise(
             lambda parameters, rows: self.score(parameters, owner[rows], at),
             starts.reshape(-1, 4),
             lower,

@@ -35,8 +35,8 @@ def maximise(
     steps: int = 100,
     tolerance: float = 1e-6,
     hopeless: Callable[[Floats, int], NDArray[np.bool_]] | None = None,
-) -> tuple[Floats, Floats]:
-    """The best parameters, shape (problems, parameters), and their log-likelihoods.
+) -> tuple[Floats, Score]:
+    """The best parameters, shape (problems, parameters), and their score.
 
     Args:
         score: Takes the parameters of the unfinished problems, and which problems those are.
@@ -72,4 +72,4 @@ def maximise(
         damping[live] = np.maximum(damping[live], np.where(gain > 0, 1e-6, 0.1))
         for kept, new in zip((best, log_lik, gradient, information), (tried, *found), strict=True):
             kept[live[gain > 0]] = new[gain > 0]
-    return best, log_lik
+    return best, (log_lik, gradient, information)

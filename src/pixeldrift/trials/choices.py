@@ -18,6 +18,8 @@ from pixeldrift.trials.options import ReadOptions, column_for
 from pixeldrift.trials.preparing import prepare
 from pixeldrift.trials.responses import RIGHT, WRONG, require_choice, response_labels, stray_keys
 
+USUAL_LEVELS = ("strength", "level", "coherence")
+
 
 class ChoiceReading(TypedDict, total=False):
     """Keyword arguments of the functions that read choices. `read_trials` describes them."""
@@ -123,7 +125,7 @@ def read_choices(columns: Columns, reading: ChoiceReading) -> Choices:
 def read_levels(choices: Choices, level: str | None) -> tuple[Choices, str, NDArray[np.float64]]:
     """The choices without the rows that have no level, the name of the column of levels, and its numbers."""
     columns = choices.columns
-    usual = next(filter(None, map(columns.find, ("strength", "level", "coherence"))), "level")
+    usual = next(filter(None, map(columns.find, USUAL_LEVELS)), "level")
     name = columns.require(level or usual, "Name the column of stimulus levels with --level.")
     levels = columns.numbers(name, choices.rows)
     return choices.without(np.isnan(levels), "no level"), name, levels

@@ -22,7 +22,7 @@ class SignedTrials:
     Attributes:
         frame: `participant`, `level` (signed), `choice` (true for the positive response), and `side`: 1 where the
             positive response is correct, -1 where the other is, and 0 where neither is.
-        level: The name of the column of levels.
+        level: The name of the column of levels, or empty if the task has none.
     """
 
     choices: Choices
@@ -31,7 +31,8 @@ class SignedTrials:
     positive: str
 
     def describe(self) -> str:
-        return f"{self.choices.describe()} The level is '{self.level}', and the positive response is '{self.positive}'."
+        level = f"The level is '{self.level}'" if self.level else "There is no level"
+        return f"{self.choices.describe()} {level}, and the positive response is '{self.positive}'."
 
 
 def two_labels(choices: Choices, labels: tuple[str, ...], positive: str | None) -> tuple[str, str | None]:

@@ -81,7 +81,7 @@ def add_study(
 ) -> None:
     """Add the analyses that the table allows."""
     choices, columns = signed.choices, signed.choices.columns
-    frame = signed.frame.assign(group=_groups(choices, group), phase=_phases(results, choices, phase, tests))
+    frame = signed.frame.assign(group=groups_of(choices, group), phase=_phases(results, choices, phase, tests))
     tested, training = frame[frame["phase"].notna()], frame[frame["phase"].isna()]
     if day := day or columns.find("day"):
         frame["day"] = columns.numbers(day, choices.rows)[choices.rows]
@@ -105,7 +105,7 @@ def add_study(
         results.add_table("days", days.drop(columns=DRAWN))
 
 
-def _groups(choices: Choices, group: str | None) -> "pd.Categorical[str]":
+def groups_of(choices: Choices, group: str | None) -> "pd.Categorical[str]":
     """Numbers are in rising order, and text is in the table's."""
     column = group or choices.columns.find("group")
     if not column:

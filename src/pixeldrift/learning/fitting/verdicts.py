@@ -1,10 +1,12 @@
-"""What the fits of the rules say about one person."""
+"""What the fits of the rules say about one person, with no help from the others."""
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pixeldrift.learning.likelihood import History
+from pixeldrift.learning.fitting.pooled import rule_probabilities
+from pixeldrift.learning.fitting.replay import LOG_RATE, LOG_SCALE, LOGIT_LAPSE, History, Replay
+from pixeldrift.learning.fitting.search import Expansion
 from pixeldrift.learning.rules import NO_LEARNING, RULES
 from pixeldrift.psychometrics.scoring import Floats
 
@@ -13,6 +15,29 @@ SURE = 0.9
 """The probability from which a rule is named as the verdict."""
 
 _MISFIT = 0.001
+
+
+def fits_alone(replay: Replay, alone: Expansion) -> tuple[pd.DataFrame, Floats]:
+    """A row for each person and rule, and its probability of the positive response, shape (people, rules, trials)."""
+    evidence = pd.Series(alone.log_evidence()).groupby([alone.cases["rule"], alone.cases["person"]], sort=False)
+    best, shape = alone.of(evidence.idxmax().to_numpy()), (len(RULES), len(replay.lengths))
+    averaged = evidence.agg(np.logaddexp.reduce) - np.log(evidence.size())  # over the signs
+    readout = replay.readout(best.parameters, best.cases["sign"])
+    weights = readout.weights / replay.population.size
+    table = {
+        "rule": best.cases["rule"],
+        "probability": rule_probabilities(averaged.to_numpy().reshape(shape).T).T.ravel(),
+        "log_evidence": averaged.to_numpy(),
+        "log_lik": best.log_lik,
+        "rate": np.where(best.cases["rule"] == NO_LEARNING, np.nan, np.exp(best.parameters[:, LOG_RATE])),
+        "lapse": special.expit(best.parameters[:, LOGIT_LAPSE]),
+        "scale": np.exp(best.parameters[:, LOG_SCALE]) / replay.typical_levels[best.cases["person"]],
+        "weight_positive": weights[0],
+        "weight_negative": weights[-1],
+        "criterion": readout.criterion,
+    }
+    probability = replay.probability(best.parameters, best.cases).reshape(*shape, -1).swapaxes(0, 1)
+    return pd.DataFrame(table, best.cases["person"]).sort_index(kind="stable"), probability
 
 
 def stretches(history: History, probability: Floats) -> pd.DataFrame:
