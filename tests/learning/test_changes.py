@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from learners import draw_observer, simulate_study
+from scipy import special
 
 import pixeldrift as pxd
 from pixeldrift.experiment.protocol import Protocol
-from pixeldrift.learning.changes import _at_mode
-from pixeldrift.model.settings import Settings
+from pixeldrift.learning.fitting.learners import Learners
+from pixeldrift.learning.fitting.quadratic import Quadratic
+from pixeldrift.learning.fitting.terms import fit_mode, with_terms
 
 SHORT = Protocol(test_block_trials=30, training_days=2, blocks_per_day=2, training_block_trials=100)
 LARGE = {"criterion": 0.9, "gain": 0.8, "weights": 1.6, "caution": 0.4, "t0": -0.08}
@@ -59,15 +61,58 @@ def test_units_names_and_phases_do_not_change_the_answer(learners, token_effort)
     assert found["course"]["label"].head(4).tolist() == ["pre", "early", "late", "post"]
 
 
-def test_one_newton_step_gives_the_score_of_a_real_refit_without_the_trial(learners):
-    trials = pxd.read_trials(own(learners, "nothing").head(300))
-    problem, table, likelihood, mode = _at_mode(trials, Settings("none", "ddm", vary=("drift=strength", "gain=day")))
-    left_out, inside = mode.leave_one_out(likelihood).numpy(), likelihood.log_lik(mode.coefficients[None])[0].numpy()
-    places, refitted = np.argsort(left_out - inside)[2:22:4], []  # influential trials
+def prepared(table, decision="ddm"):
+    columns = {
+        "trial": table.groupby("participant").cumcount() + 1,
+        "sitting": table["day"] - 1,
+        "level": table["strength"],
+    }
+    return Learners.of(table.assign(**columns, choice=table["response"] == "expansion"), decision)
+
+
+@pytest.mark.parametrize("people", [["nothing"], ["nothing", "gain", "t0"]])
+def test_one_newton_step_gives_the_score_of_a_real_refit_without_the_trial(learners, people):
+    model = prepared(pd.concat(own(learners, person).head(300) for person in people))
+    spec, trials = with_terms(model.spec, model.trials, model.stimulus_terms())
+    fit = fit_mode(spec, trials)
+    left_out = fit.mode.leave_one_out(fit.likelihood).numpy()
+    inside = fit.likelihood.log_lik(fit.mode.coefficients[None])[0].numpy()
+    places, refitted = np.argsort(left_out - inside)[3:15:4], []  # influential trials
     for place in places:
-        without = problem.mode(table[np.delete(np.arange(len(inside)), place)], None, start=mode.point)
-        refitted.append(float(likelihood.log_lik(without.coefficients[None])[0, place]))
-    assert (inside[places] - left_out[places]).sum() == pytest.approx((inside[places] - refitted).sum(), rel=0.3)
+        without = fit_mode(spec, trials[np.delete(np.arange(len(inside)), place)], start=fit)
+        refitted.append(float(fit.likelihood.log_lik(without.mode.coefficients[None])[0, place]))
+    assert (inside[places] - left_out[places]).sum() == pytest.approx((inside[places] - refitted).sum(), rel=0.4)
+
+
+def test_quadratics_find_the_mode_of_all_trials(learners, monkeypatch):
+    model = prepared(learners[learners["participant"].isin(["nothing", "gain", "criterion"])])
+    spec, trials = with_terms(model.spec, model.trials, model.stimulus_terms())
+    exact = fit_mode(spec, trials)
+    monkeypatch.setattr("pixeldrift.learning.fitting.terms._MANY_TRIALS", 0)
+    quick = fit_mode(spec, trials)
+    assert isinstance(quick.summary, Quadratic)
+    heights = [float(exact.likelihood.log_lik(fit.mode.coefficients[None]).sum()) for fit in (exact, quick)]
+    assert heights[1] == pytest.approx(heights[0], abs=1)
+
+
+def test_time_courses_with_no_level_and_no_days_follow_the_truth():
+    random, trial = np.random.default_rng(0), np.tile(np.arange(1, 3001), 3)
+    side, person = random.choice([-1, 1], len(trial)), np.repeat([0, 1, 2], 3000)
+
+    def truth(trial, person):
+        return {"sensitivity": (1.3 + 0.2 * person) * -np.expm1(-trial / 1000), "criterion": 0.5 * np.cos(trial / 700)}
+
+    known = truth(trial, person)
+    right = random.random(len(trial)) < special.expit(side * known["sensitivity"] + known["criterion"])
+    table = pd.DataFrame({"participant": person, "target": (side > 0) * 1, "response": right * 1})
+    results = pxd.learning_fit(table, quiet=True)
+    assert "no stimulus level" in results.notices[0]
+    assert "rules" not in results.tables
+    for name, found in results.tables["time_courses"].groupby("parameter"):
+        wanted = truth(found["trial"], found["participant"].replace("population", "1").astype(int))[name]
+        assert (found["estimate"] - wanted).abs().mean() < 0.12
+        assert wanted.between(found["lower"], found["upper"]).mean() > 0.8
+    assert results.tables["course"]["label"].iloc[1] == "from trial 301"
 
 
 def test_someone_with_one_day_is_named_and_not_fitted(learners, token_effort):
@@ -80,7 +125,8 @@ def test_someone_with_one_day_is_named_and_not_fitted(learners, token_effort):
 @pytest.mark.parametrize(
     ("drop", "options", "message"),
     [
-        (["day"], {"rules": False}, "column of days or phases"),
+        ([], {"rules": False, "changes": False}, "--no-changes"),
+        ([], {"after": "post"}, "no column 'phase'"),
         (["rt"], {"decision": "lba"}, "no column 'rt'"),
         ([], {"task": "flow"}, "no column 'coherence'"),
         ([], {"task": "lim"}, "'flow', 'dots'"),

@@ -102,7 +102,7 @@ def test_thresholds_agree_with_psignifit_on_real_data(real_data):
     assert max(lower, wanted[1]) < threshold < min(upper, wanted[2])
 
 
-def test_simulated_trials_go_into_the_analyses_as_they_are(tmp_path):
+def test_simulated_trials_go_into_the_analyses_as_they_are(tmp_path, token_effort):
     options = ["--rule", "gain", "--population", "asymmetric", "--seeds", "1", "--training-trials", "600", "--quiet"]
     command("learning", "simulate", *options, "--seed", 0, "--out", tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv")
@@ -113,18 +113,18 @@ def test_simulated_trials_go_into_the_analyses_as_they_are(tmp_path):
     both = analysis.tables["people"].merge(summary, left_on=["group", "phase"], right_on=["difficulty", "phase"])
     assert len(both) == 6
     np.testing.assert_allclose(both["bias_x"], both["bias_y"])
-    fit = pxd.learning_fit(tmp_path / "trials.csv", where="difficulty!=hard")
+    fit = pxd.learning_fit(tmp_path / "trials.csv", where="difficulty!=hard", changes=False)
     assert fit.tables["verdicts"].loc[0, ["rule", "with_feedback"]].tolist() == ["gain", 600]
     assert analysis.simulated
     assert fit.simulated
 
 
-def test_a_simulated_study_shows_its_change_and_its_rule():
+def test_a_simulated_study_shows_its_change_and_its_rule(token_effort):
     options = {"protocol": "real", "rule": "gain", "population": "asymmetric", "seeds": 6, "observers": 6}
     trials = pxd.learning_simulate(**options, lapse=0.02, seed=0).tables["trials"]
     changes = pxd.learning_analyze(trials, "coherence", group="difficulty").tables["changes"]
     assert (changes.query("measure == 'criterion'")["p"] < 0.05).all()
-    rules = pxd.learning_fit(trials, "coherence", where="participant=asymmetric-gain-medium-1")
+    rules = pxd.learning_fit(trials, "coherence", where="participant=asymmetric-gain-medium-1", changes=False)
     assert rules.tables["verdicts"]["rule"].tolist() == ["gain"]
 
 
@@ -166,7 +166,7 @@ def test_reproduce_judges_claims_from_its_simulations(monkeypatch):
     results = pxd.reproduce_asymmetry(seeds=100)
     table, every = results.tables["claims"].set_index("claim"), results.tables["claims_by_reading"]
     verdicts, perfect = table["verdict"], "A symmetric population reaches 100% under the other two rules."
-    assert verdicts["Preliminary criterion learning leaves a bias to contraction."] == "holds"
+    assert verdicts["criterion-diff and optimal do not give the human pattern."] == "holds"
     assert verdicts["A symmetric population has no bias before training."] == "holds under some readings"
     assert verdicts["criterion-sum gives the human pattern with s0 = -0.5."] == "does not reproduce"
     assert table.loc[perfect, "share"] == every["holds"][every["claim"] == perfect].mean()

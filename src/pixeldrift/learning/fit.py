@@ -104,7 +104,9 @@ def learning_fit(
         test = _second_test(signed, ordered, after, group)
         steps.append(partial(add_rules, results, histories, test, signed.positive, tuning, progress))
     if changes:
-        from pixeldrift.learning.fitting.changes import add_changes
+        from pixeldrift.decision import MODELS
+        from pixeldrift.learning.fitting.changes import add_changes, watch
+        from pixeldrift.model.settings import check_choice
 
         timed = None
         if decision != "choice":
@@ -116,7 +118,9 @@ def learning_fit(
             timed = read_trials(trials, rt=rt, rt_unit=rt_unit, rt_range=rt_range, **reading)
         movies = ReadOptions.parse({"task": task, "frames": frames, "target": signed.choices.options.target})
         table = ordered.assign(trial=ordered["trial"] + 1, **_sittings(signed, ordered, day))
-        steps.append(partial(add_changes, results, signed, table, timed, decision, tuning, movies, progress))
+        check_choice("decision", decision, MODELS)
+        pools = watch(signed, timed, movies, tuning, progress) if task else None
+        steps.append(partial(add_changes, results, signed, table, timed, decision, pools, progress))
     for step in steps:
         step()
     if out is not None:

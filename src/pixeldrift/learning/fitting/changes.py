@@ -34,8 +34,7 @@ def add_changes(
     table: pd.DataFrame,
     timed: Trials | None,
     decision: str,
-    tuning: Tuning,
-    movies: ReadOptions,
+    pools: tuple[Floats, str] | None,
     progress: Progress,
 ) -> None:
     """`table` is `signed.frame` with each person's `trial`, `sitting` and `label`. `timed` is the same, with RTs."""
@@ -43,9 +42,8 @@ def add_changes(
     if timed:
         frame = timed.frame[signed.choices.rows]
         table["rt"], about = frame["rt"].to_numpy(), f"{about} {timed.describe()}"
-    if movies.task:
-        table[POOLS], description = _pools(signed, timed, movies, tuning, progress)
-        about += f" {description}"
+    if pools:
+        table[POOLS], about = pools[0], f"{about} {pools[1]}"
     usable = table[frame["reason"].to_numpy() == ""] if timed else table
     counts = usable.groupby("participant")["sitting"].agg(["size", "nunique"])
     enough = table["participant"].isin(counts.index[(counts["size"] >= _FEWEST_TRIALS) & (counts["nunique"] > 1)])
@@ -71,10 +69,13 @@ def add_changes(
     add_courses(results, courses.by_trial(draws), courses.by_period(draws), converged, signed)
 
 
-def _pools(
+def watch(
     signed: SignedTrials, timed: Trials | None, options: ReadOptions, tuning: Tuning, progress: Progress
 ) -> tuple[Floats, str]:
-    """The mean response (trials, 2) of the units that prefer each side, the positive one first, less that at rest."""
+    """The mean response (trials, 2) of the units that prefer each side, the positive one first, less that at rest.
+
+    It also says which movies those were.
+    """
     check_choice("task", str(options.task), DIRECTIONS)
     rows, encoder = signed.choices.rows, Mst(tuning.pools, tuning.steepness, tuning.midpoint, tuning.jitter)
     movies = DotMovies(signed.choices.columns, options, rows, rows)

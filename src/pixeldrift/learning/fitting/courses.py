@@ -15,10 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from pixeldrift.learning.fitting.learners import CHANGE, Learners
-from pixeldrift.learning.fitting.quadratic import Quadratic
 from pixeldrift.learning.fitting.terms import INTERVAL, Fitted, Term, draw, fit_mode, people_and_group, with_terms
-from pixeldrift.model.likelihood import Likelihood
-from pixeldrift.model.regression import Regression
 from pixeldrift.model.spec import POPULATION, Spec
 from pixeldrift.model.tensors import TrialTensors
 from pixeldrift.progress import Progress
@@ -30,15 +27,15 @@ COURSES = {"sensitivity": "drift", "criterion": "drift", "caution": "caution", "
 
 _MOST_ALONE, _MOST_IN_A_GROUP = 240, 20  # cosines, over all courses
 _TRIALS_A_COSINE = 150
+_EARLY = 0.6  # a power of time, which spends more of a group's few cosines on the start, where most is learned
 _ADAPTATIONS = 2  # of a lone person's roughness
-_MANY_TRIALS, _MANY_A_COEFFICIENT = 2000, 50  # from which a person's log-likelihood is taken as quadratic
 _MOST_PERIODS, _MOST_DRAWS = 12, 1000
 
 
 @final
 @dataclass(frozen=True)
 class Courses:
-    """Time is the trial's number, stretched so that each part of it has as many of the group's trials."""
+    """Time is the share of everyone's trials that have a lower number, so it is not set by the longest learner."""
 
     learners: Learners
 
@@ -59,14 +56,16 @@ class Courses:
     def block(self) -> NDArray[np.intp]:
         """Each trial's."""
         rank = self.learners.frame["trial"].rank().to_numpy()
-        return np.asarray((rank - 0.5) * len(self.cosines) // len(rank), np.intp)
+        time = ((rank - 0.5) / len(rank)) ** (_EARLY if len(self.learners.spec.windows) > 1 else 1)
+        return np.asarray(time * len(self.cosines), np.intp)
 
-    def model(self, rows: NDArray[np.intp], roughness: Mapping[str, float]) -> tuple[Spec, TrialTensors]:
-        """For some rows. `roughness` is the prior SD of each course's first cosine."""
+    def model(self, rows: NDArray[np.intp], roughness: Mapping[str, float] | None = None) -> tuple[Spec, TrialTensors]:
+        """For some rows. `roughness` is the prior SD of each course's first cosine, if not the usual one."""
         terms = [term._replace(values=term.values[rows]) for term in self.learners.stimulus_terms()]
         cosines = self.cosines[self.block[rows]]
         for name in self.names:
-            factor, sd = terms[0].values if name == "sensitivity" else 1, roughness[name]
+            factor = terms[0].values if name == "sensitivity" else 1
+            sd = roughness[name] if roughness else CHANGE[COURSES[name]]
             terms += [
                 Term(COURSES[name], f"{name}[{k}]", cosines[:, k] * factor, sd / k, sd / k / 3)
                 for k in range(1, cosines.shape[1])
@@ -76,12 +75,12 @@ class Courses:
     def fit(self, rows: NDArray[np.intp] | None = None, start: Fitted | None = None) -> Fitted:
         """To some rows, or to all. A group learns how people differ in each cosine; a lone person, their roughness."""
         trials, frame = self.learners.trials, self.learners.frame
-        same = frame[["level"]].assign(block=self.block, person=trials.person, rt=trials.rt, response=trials.response)
+        seen = {name: getattr(trials, name).numpy() for name in ("person", "rt", "response")}
+        same = frame[["level"]].assign(block=self.block, **seen)
         same = same if rows is None else same.iloc[rows]
         _, first, counts = np.unique(same.groupby(list(same)).ngroup(), return_index=True, return_counts=True)
         distinct, weight = same.index.to_numpy()[first], torch.tensor(counts, dtype=torch.float64)
-        roughness = {name: CHANGE[COURSES[name]] for name in self.names}
-        fit = fit_mode(*self.model(distinct, roughness), weight, start)
+        fit = fit_mode(*self.model(distinct), weight, start)
         for _ in range(_ADAPTATIONS * (fit.hierarchy.people == 1)):
             fit = fit_mode(*self.model(distinct, self._roughness(fit)), weight, fit)
         return fit
@@ -97,20 +96,9 @@ class Courses:
             found[name] = float((squares / (determined[places].sum() + 1)).sqrt())
         return found
 
-    def log_lik(self, fit: Fitted, rows: NDArray[np.intp]) -> Floats:
-        """Of some rows at the mode, which is how held-out trials are scored."""
-        spec, trials = self.model(rows, dict.fromkeys(self.names, 1.0))
-        return Likelihood.of(Regression(spec), trials, None).log_lik(fit.mode.coefficients[None])[0].numpy()
-
     def draws(self, fit: Fitted, progress: Progress) -> tuple[dict[str, Floats], bool]:
         """Each course (draws, people and then any group, blocks), and whether the sampler converged."""
-        likelihood: Likelihood | Quadratic = fit.likelihood
-        around = fit.mode.coordinates.around(fit.hierarchy, likelihood, fit.mode.point, fit.hierarchy.positive[:0])
-        fewest = likelihood.person.bincount(likelihood.weight).median()
-        if fewest >= max(_MANY_TRIALS, _MANY_A_COEFFICIENT * len(fit.hierarchy.free)):
-            gradient = around.linear - (around.curvature @ around.anchor[..., None])[..., 0]
-            likelihood = Quadratic.around(around.anchor, gradient, around.curvature)
-        found = draw(fit.hierarchy, likelihood, fit.mode.point, progress)
+        found = draw(fit.hierarchy, fit.summary, fit.mode.point, progress)
         coefficients = people_and_group(fit.hierarchy, found.draws)
         return self.values(fit.spec, coefficients[:: -(-len(coefficients) // _MOST_DRAWS)]), found.diagnostics.converged
 

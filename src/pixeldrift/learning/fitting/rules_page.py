@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pixeldrift.experiment.protocol import PRE
 from pixeldrift.learning.figures import COLOURS
@@ -97,6 +98,9 @@ def rates_figure(rates: pd.DataFrame) -> Figure:
     axes.plot(places, people["estimate"], "o", color=MODEL, markersize=3.5)
     axes.plot(places, people["alone"], "x", color=DATA, markersize=3.5)
     axes.set(yscale="log", ylabel="Learning rate", xlabel="People, in the order of their rates", xticks=[])
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
     axes.legend()
     return figure
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, final
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pixeldrift.inference.checkpoint import Checkpoint
-from pixeldrift.inference.coordinates import Point
+from pixeldrift.inference.coordinates import Coordinates, Point
 from pixeldrift.inference.mode import Mode, find_mode
 from pixeldrift.inference.sampler import EFFORTS, Sample, sample
 from pixeldrift.learning.fitting.quadratic import Quadratic
@@ -25,6 +24,8 @@ from pixeldrift.psychometrics.scoring import Floats
 INTERVAL = 0.9
 
 _ROUGH = 300  # trials a person, on which a search for the mode begins
+_MANY_TRIALS, _MANY_A_COEFFICIENT = 2000, 50  # from which a person's log-likelihood is taken as quadratic
+_SETTLED = 0.3  # nats a person that a step of Newton's method gains, after which the next gains almost nothing
 
 
 class Term(NamedTuple):
@@ -40,12 +41,17 @@ class Term(NamedTuple):
 @final
 @dataclass(frozen=True)
 class Fitted:
-    """A model at its mode."""
+    """A model at its mode. `summary` is the `likelihood`, or a quadratic if people have enough trials for that."""
 
     spec: Spec
     hierarchy: Hierarchy
     likelihood: Likelihood
+    summary: Likelihood | Quadratic
     mode: Mode
+
+    def log_lik(self, trials: TrialTensors) -> Floats:
+        """Of any trials at the mode, which is how held-out ones are scored."""
+        return Likelihood.of(self.likelihood.regression, trials, None).log_lik(self.mode.coefficients[None])[0].numpy()
 
 
 def with_terms(spec: Spec, trials: TrialTensors, terms: Sequence[Term]) -> tuple[Spec, TrialTensors]:
@@ -66,12 +72,34 @@ def fit_mode(spec: Spec, trials: TrialTensors, weight: Tensor | None = None, sta
     point = Point(*hierarchy.start(trials))
     if start:
         known = dict(zip((own.name for own in start.spec.coefficients), start.mode.coefficients.T, strict=True))
-        usual = zip(spec.coefficients, hierarchy.coefficients(*point)[0].T, strict=True)
-        point = point_at(hierarchy, torch.stack([known.get(own.name, values) for own, values in usual], 1))
+        rough = zip(spec.coefficients, hierarchy.coefficients(*point)[0].T, strict=True)
+        point = point_at(hierarchy, torch.stack([known.get(own.name, values) for own, values in rough], 1))
     elif (step := len(trials) // hierarchy.people // _ROUGH) > 2:
         rows = torch.arange(0, len(trials), step)
         point = find_mode(hierarchy, likelihood.subset(rows, likelihood.weight[rows]), point).point
-    return Fitted(spec, hierarchy, likelihood, find_mode(hierarchy, likelihood, point))
+    usual = likelihood.person.bincount(likelihood.weight).median()
+    if usual < max(_MANY_TRIALS, _MANY_A_COEFFICIENT * len(spec.coefficients)):
+        return Fitted(spec, hierarchy, likelihood, likelihood, find_mode(hierarchy, likelihood, point))
+    return Fitted(spec, hierarchy, likelihood, *_by_quadratics(hierarchy, likelihood, point))
+
+
+def _by_quadratics(hierarchy: Hierarchy, likelihood: Likelihood, point: Point) -> tuple[Quadratic, Mode]:
+    """Newton's method, which passes over the trials a few times where `find_mode` would dozens of times."""
+    earlier, exact = torch.inf, None
+    while True:
+        around = Coordinates.around(hierarchy, likelihood, point, hierarchy.positive[:0])
+        gradient = around.linear - (around.curvature @ around.anchor[..., None])[..., 0]
+        summary = Quadratic.around(around.anchor, gradient, around.curvature)
+        if exact:
+            return summary, exact
+        mode = find_mode(hierarchy, summary, point)
+        step = mode.coefficients - around.anchor
+        gain = float(torch.einsum("pi,pij,pj->", step, around.curvature, step)) / 2 / hierarchy.people
+        if gain < _SETTLED:
+            return summary, mode
+        if not gain < 0.7 * earlier:  # too far from the mode for a quadratic
+            mode = exact = find_mode(hierarchy, likelihood, point)
+        point, earlier = mode.point, gain
 
 
 def point_at(hierarchy: Hierarchy, coefficients: Tensor) -> Point:
@@ -85,6 +113,7 @@ def point_at(hierarchy: Hierarchy, coefficients: Tensor) -> Point:
 
 
 def draw(hierarchy: Hierarchy, likelihood: Likelihood | Quadratic, start: Point, progress: Progress) -> Sample:
+    """From the posterior, starting near its mode."""
     effort = replace(EFFORTS["auto"], exact=isinstance(likelihood, Quadratic))  # which is smaller than any coreset
     return sample(hierarchy, likelihood, start, effort, 0, Checkpoint(None), progress.bars_only())
 
@@ -92,4 +121,4 @@ def draw(hierarchy: Hierarchy, likelihood: Likelihood | Quadratic, start: Point,
 def people_and_group(hierarchy: Hierarchy, draws: Point) -> Floats:
     """Coefficients (draws, people, coefficients). A group's fixed effects follow as one more person."""
     group = hierarchy.fixed_effects(draws.group)[:, None][:, : int(hierarchy.people > 1)]
-    return np.asarray(torch.cat([hierarchy.coefficients(*draws), group], 1))
+    return torch.cat([hierarchy.coefficients(*draws), group], 1).numpy()
