@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from learners import draw_observer, simulate_study
 from scipy import special
 
 import pixeldrift as pxd
 from pixeldrift.experiment.protocol import Protocol
+from pixeldrift.inference.posterior import log_lik_by_person
 from pixeldrift.learning.fitting.learners import Learners
 from pixeldrift.learning.fitting.quadratic import Quadratic
 from pixeldrift.learning.fitting.terms import fit_mode, with_terms
@@ -84,15 +86,23 @@ def test_one_newton_step_gives_the_score_of_a_real_refit_without_the_trial(learn
     assert (inside[places] - left_out[places]).sum() == pytest.approx((inside[places] - refitted).sum(), rel=0.4)
 
 
-def test_quadratics_find_the_mode_of_all_trials(learners, monkeypatch):
+def test_quadratics_stand_for_all_trials_near_the_mode(learners, monkeypatch):
     model = prepared(learners[learners["participant"].isin(["nothing", "gain", "criterion"])])
     spec, trials = with_terms(model.spec, model.trials, model.stimulus_terms())
     exact = fit_mode(spec, trials)
-    monkeypatch.setattr("pixeldrift.learning.fitting.terms._MANY_TRIALS", 0)
+    monkeypatch.setattr("pixeldrift.learning.fitting.quadratic._MANY_TRIALS", 0)
     quick = fit_mode(spec, trials)
-    assert isinstance(quick.summary, Quadratic)
     heights = [float(exact.likelihood.log_lik(fit.mode.coefficients[None]).sum()) for fit in (exact, quick)]
     assert heights[1] == pytest.approx(heights[0], abs=1)
+    spread = torch.linalg.cholesky(
+        torch.linalg.inv(exact.mode.coordinates.curvature + 4 * torch.eye(len(spec.coefficients)))
+    )
+    noise = torch.randn(40, *spread.shape[:2], 1, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    near = exact.mode.coefficients + (spread @ noise)[..., 0]
+    true, stand_in = (
+        log_lik_by_person(own, near) for own in (exact.likelihood, Quadratic.at_mode(exact.likelihood, exact.mode))
+    )
+    assert ((true - stand_in).std(0) < 0.4 * true.std(0)).all()
 
 
 def test_time_courses_with_no_level_and_no_days_follow_the_truth():

@@ -48,7 +48,7 @@ class Hierarchy(nn.Module):
     _pairs: Tensor
     _shape: Tensor
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, most_correlated: int = MOST_CORRELATED) -> None:
         super().__init__()
         self.spec, self.people, coefficients = spec, len(spec.windows), spec.coefficients
         links = [link_of(spec.model, own.predictor) if own.natural else "identity" for own in coefficients]
@@ -82,7 +82,7 @@ class Hierarchy(nn.Module):
         self._floors = {number: first[name] for number, name in enumerate(floors) if name}
         self._gaps = [(free[number], floor) for number, floor in self._floors.items() if spec.keeps_gap]
 
-        correlated = min(len(varying), MOST_CORRELATED)
+        correlated = min(len(varying), most_correlated)
         row, column = torch.tril_indices(correlated, correlated, -1)
         shape = LKJ + (correlated - 2 - column.double()) / 2
         self.sizes = [len(free), len(sds), len(shape)]

@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from pixeldrift.learning.fitting.learners import CHANGE, Learners
+from pixeldrift.learning.fitting.quadratic import Quadratic, is_nearly_quadratic
 from pixeldrift.learning.fitting.terms import INTERVAL, Fitted, Term, draw, fit_mode, people_and_group, with_terms
 from pixeldrift.model.spec import POPULATION, Spec
 from pixeldrift.model.tensors import TrialTensors
@@ -98,7 +99,9 @@ class Courses:
 
     def draws(self, fit: Fitted, progress: Progress) -> tuple[dict[str, Floats], bool]:
         """Each course (draws, people and then any group, blocks), and whether the sampler converged."""
-        found = draw(fit.hierarchy, fit.summary, fit.mode.point, progress)
+        quick = is_nearly_quadratic(fit.hierarchy, fit.likelihood)
+        likelihood = Quadratic.at_mode(fit.likelihood, fit.mode) if quick else fit.likelihood
+        found = draw(fit.hierarchy, likelihood, fit.mode.point, progress)
         coefficients = people_and_group(fit.hierarchy, found.draws)
         return self.values(fit.spec, coefficients[:: -(-len(coefficients) // _MOST_DRAWS)]), found.diagnostics.converged
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from pixeldrift.inference.checkpoint import Checkpoint
-from pixeldrift.inference.coordinates import Coordinates, Point
+from pixeldrift.inference.coordinates import Point
 from pixeldrift.inference.mode import Mode, find_mode
 from pixeldrift.inference.sampler import EFFORTS, Sample, sample
-from pixeldrift.learning.fitting.quadratic import Quadratic
+from pixeldrift.learning.fitting.quadratic import Quadratic, is_nearly_quadratic, mode_by_quadratics
 from pixeldrift.model.defaults import between_people
 from pixeldrift.model.hierarchy import Hierarchy
 from pixeldrift.model.likelihood import Likelihood
@@ -24,8 +24,6 @@ from pixeldrift.psychometrics.scoring import Floats
 INTERVAL = 0.9
 
 _ROUGH = 300  # trials a person, on which a search for the mode begins
-_MANY_TRIALS, _MANY_A_COEFFICIENT = 2000, 50  # from which a person's log-likelihood is taken as quadratic
-_SETTLED = 0.3  # nats a person that a step of Newton's method gains, after which the next gains almost nothing
 
 
 class Term(NamedTuple):
@@ -41,12 +39,11 @@ class Term(NamedTuple):
 @final
 @dataclass(frozen=True)
 class Fitted:
-    """A model at its mode. `summary` is the `likelihood`, or a quadratic if people have enough trials for that."""
+    """A model at its mode."""
 
     spec: Spec
     hierarchy: Hierarchy
     likelihood: Likelihood
-    summary: Likelihood | Quadratic
     mode: Mode
 
     def log_lik(self, trials: TrialTensors) -> Floats:
@@ -68,7 +65,9 @@ def with_terms(spec: Spec, trials: TrialTensors, terms: Sequence[Term]) -> tuple
 
 def fit_mode(spec: Spec, trials: TrialTensors, weight: Tensor | None = None, start: Fitted | None = None) -> Fitted:
     """The search begins at the coefficients of the same names in `start`."""
-    hierarchy, likelihood = Hierarchy(spec), Likelihood.of(Regression(spec), trials, None, weight)
+    # People are few beside the terms in time, so only their values at the average time are correlated.
+    steady = sum(not own.product or own.term == "level" for own in spec.coefficients if own.between)
+    hierarchy, likelihood = Hierarchy(spec, steady), Likelihood.of(Regression(spec), trials, None, weight)
     point = Point(*hierarchy.start(trials))
     if start:
         known = dict(zip((own.name for own in start.spec.coefficients), start.mode.coefficients.T, strict=True))
@@ -77,29 +76,8 @@ def fit_mode(spec: Spec, trials: TrialTensors, weight: Tensor | None = None, sta
     elif (step := len(trials) // hierarchy.people // _ROUGH) > 2:
         rows = torch.arange(0, len(trials), step)
         point = find_mode(hierarchy, likelihood.subset(rows, likelihood.weight[rows]), point).point
-    usual = likelihood.person.bincount(likelihood.weight).median()
-    if usual < max(_MANY_TRIALS, _MANY_A_COEFFICIENT * len(spec.coefficients)):
-        return Fitted(spec, hierarchy, likelihood, likelihood, find_mode(hierarchy, likelihood, point))
-    return Fitted(spec, hierarchy, likelihood, *_by_quadratics(hierarchy, likelihood, point))
-
-
-def _by_quadratics(hierarchy: Hierarchy, likelihood: Likelihood, point: Point) -> tuple[Quadratic, Mode]:
-    """Newton's method, which passes over the trials a few times where `find_mode` would dozens of times."""
-    earlier, exact = torch.inf, None
-    while True:
-        around = Coordinates.around(hierarchy, likelihood, point, hierarchy.positive[:0])
-        gradient = around.linear - (around.curvature @ around.anchor[..., None])[..., 0]
-        summary = Quadratic.around(around.anchor, gradient, around.curvature)
-        if exact:
-            return summary, exact
-        mode = find_mode(hierarchy, summary, point)
-        step = mode.coefficients - around.anchor
-        gain = float(torch.einsum("pi,pij,pj->", step, around.curvature, step)) / 2 / hierarchy.people
-        if gain < _SETTLED:
-            return summary, mode
-        if not gain < 0.7 * earlier:  # too far from the mode for a quadratic
-            mode = exact = find_mode(hierarchy, likelihood, point)
-        point, earlier = mode.point, gain
+    mode = mode_by_quadratics(hierarchy, likelihood, point) if is_nearly_quadratic(hierarchy, likelihood) else None
+    return Fitted(spec, hierarchy, likelihood, mode or find_mode(hierarchy, likelihood, point))
 
 
 def point_at(hierarchy: Hierarchy, coefficients: Tensor) -> Point:
