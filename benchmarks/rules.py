@@ -1,4 +1,4 @@
-"""Which rule `pixeldrift learning fit` picks for simulated observers whose rule is known.
+"""Which rule `pixeldrift learning fit` picks for simulated observers, each alone, whose rule is known.
 
     python benchmarks/rules.py [--protocol paper|real] [--observers 10] [--training-only]
     python benchmarks/rules.py --outsiders [--observers 10]
@@ -8,15 +8,17 @@ is given none of these, and gets the levels in percent. Outsiders do not come fr
 """
 
 import argparse
-import time
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-import pixeldrift as pxd
+from pixeldrift.learning.fitting.replay import History, Replay
+from pixeldrift.learning.fitting.search import search
+from pixeldrift.learning.fitting.verdicts import fits_alone, verdict
 from pixeldrift.learning.outcomes import collect, trials_table
+from pixeldrift.learning.population import Tuning
 from pixeldrift.learning.rules import RULES
 from pixeldrift.learning.simulation import PROTOCOLS, Settings
 
@@ -35,7 +37,8 @@ def outsiders(rng: np.random.Generator) -> Iterator[pd.DataFrame]:
     for name, growth in [("fixed probit", 1), ("improving probit", np.linspace(1, 2, 4500))]:
         level, lapse = rng.uniform(-1, 1, 4500), rng.uniform(0, 0.05)
         p = lapse + (1 - 2 * lapse) * special.ndtr(rng.uniform(1, 4) * growth * level + rng.normal(0, 0.3))
-        yield pd.DataFrame({"level": level, "response": (rng.random(4500) < p).astype(int), "rule": name})
+        response = np.where(rng.random(4500) < p, "expansion", "contraction")
+        yield pd.DataFrame({"strength": level, "response": response, "feedback": 1, "rule": name})
 
 
 def main() -> None:
@@ -46,22 +49,22 @@ def main() -> None:
     parser.add_argument("--outsiders", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    rng, picks = np.random.default_rng(options.seed), []
+    rng, people, truth = np.random.default_rng(options.seed), [], []
     for _ in range(options.observers):
         for own in outsiders(rng) if options.outsiders else insiders(options.protocol, options.training_only, rng):
-            wall, cpu = time.perf_counter(), time.process_time()
-            verdict = pxd.learning_fit(own, changes=False, quiet=True).tables["verdicts"]
-            times = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
-            picks.append(verdict.assign(true=own["rule"].iloc[0], **times))
-    table = pd.concat(picks, ignore_index=True)
+            level, choice = own["strength"].to_numpy(), (own["response"] == "expansion").to_numpy()
+            people.append(History(level, choice, np.sign(level), own["feedback"].to_numpy() > 0))
+            truth.append(own["rule"].iloc[0])
+    replay = Replay(people, Tuning())
+    fits, chances = fits_alone(replay, search(replay, replay.lengths))
+    table = pd.DataFrame(verdict(own, fits.loc[[place]], chances[place]) for place, own in enumerate(people))
+    table["true"] = truth
     for column in ("rule", "verdict"):
         print(pd.crosstab(table["true"], table[column]).to_string(), end="\n\n")
     if not options.outsiders:
         right, named = table["rule"] == table["true"], table["verdict"] == table["rule"]
         print(f"Right: {right.sum()} of {len(table)}. A verdict for {named.sum()}, and right for {right[named].sum()}.")
     print(f"p_learning is above 0.9 for {(table['p_learning'] > 0.9).groupby(table['true']).sum().to_dict()}")
-    wall, cpu = table["wall"], table["cpu"]
-    print(f"An observer: {wall.mean():.1f} s, {cpu.mean():.1f} s of CPU, and {cpu.max():.1f} s at most.")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from pixeldrift.experiment.protocol import Protocol
+from pixeldrift.learning.fitting.learners import Learners
 
 TESTED = np.array(Protocol().test_coherences)
 STEP, STEPS = 0.002, 2000
@@ -79,3 +80,13 @@ def simulate_study(observers, random, protocol=None):
     day, level, rt, choice = (np.array(column).T.ravel() for column in zip(*rows, strict=True))
     table = {"participant": np.repeat(list(observers), len(rows)), "day": day, "strength": level.round(5), "rt": rt}
     return pd.DataFrame({**table, "response": np.where(choice, "expansion", "contraction"), "simulated": 1})
+
+
+def prepared(table, decision="ddm"):
+    """Such a table as `learning fit` holds it."""
+    columns = {
+        "trial": table.groupby("participant").cumcount() + 1,
+        "sitting": table["day"] - 1,
+        "level": table["strength"],
+    }
+    return Learners.of(table.assign(**columns, choice=table["response"] == "expansion"), decision)

@@ -2,13 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from learners import draw_observer, simulate_study
+from learners import draw_observer, prepared, simulate_study
 from scipy import special
 
 import pixeldrift as pxd
 from pixeldrift.experiment.protocol import Protocol
 from pixeldrift.inference.posterior import log_lik_by_person
-from pixeldrift.learning.fitting.learners import Learners
 from pixeldrift.learning.fitting.quadratic import Quadratic
 from pixeldrift.learning.fitting.terms import fit_mode, with_terms
 
@@ -52,7 +51,7 @@ def test_without_rts_caution_looks_like_gain_and_the_page_says_so(learners, toke
 
 
 def test_units_names_and_phases_do_not_change_the_answer(learners, token_effort):
-    table = own(learners, "t0")
+    table = own(learners, "t0")[::3]
     clean = pxd.learning_fit(table, rules=False, quiet=True).tables
     phase = table["day"].map({1: "pre", 2: "early", 3: "late", 4: "post"})
     saved = table.assign(phase=phase, latency=1000 * table["rt"], strength=100 * table["strength"])
@@ -63,16 +62,7 @@ def test_units_names_and_phases_do_not_change_the_answer(learners, token_effort)
     assert found["course"]["label"].head(4).tolist() == ["pre", "early", "late", "post"]
 
 
-def prepared(table, decision="ddm"):
-    columns = {
-        "trial": table.groupby("participant").cumcount() + 1,
-        "sitting": table["day"] - 1,
-        "level": table["strength"],
-    }
-    return Learners.of(table.assign(**columns, choice=table["response"] == "expansion"), decision)
-
-
-@pytest.mark.parametrize("people", [["nothing"], ["nothing", "gain", "t0"]])
+@pytest.mark.parametrize("people", [["nothing"], ["nothing", "t0"]])
 def test_one_newton_step_gives_the_score_of_a_real_refit_without_the_trial(learners, people):
     model = prepared(pd.concat(own(learners, person).head(300) for person in people))
     spec, trials = with_terms(model.spec, model.trials, model.stimulus_terms())

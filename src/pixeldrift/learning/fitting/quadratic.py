@@ -93,7 +93,6 @@ def mode_by_quadratics(prior: Prior, likelihood: Likelihood, point: Point) -> Mo
         point, step, centre = mode.point, mode.coefficients - centre, mode.coefficients
         expected = (information @ step[..., None])[..., 0]
         promised = float((step * expected).sum(1).mean()) / 2
-        print(round(promised, 2), end=" ")
         if promised < _SETTLED:
             return mode
         if not promised < 0.8 * earlier:
