@@ -80,7 +80,8 @@ def watch(
     rows, encoder = signed.choices.rows, Mst(tuning.pools, tuning.steepness, tuning.midpoint, tuning.jitter)
     movies = DotMovies(signed.choices.columns, options, rows, rows)
     if timed:
-        movies.check_lengths(timed.columns.name, timed.frame)
+        movies.set_timing(None, timed.frame)
+        movies.refuse_cut(timed.columns.name)
     energies = MovieFeed(movies, Canvas(SIZE, movies.extent, "gray"), CPU, progress).energies[movies.index[rows]]
     encoder.adapt(energies)
     responses = (encoder(energies) - encoder(0 * energies[:1])).numpy()
