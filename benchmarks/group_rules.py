@@ -33,6 +33,7 @@ def studies(rule: str, count: int, rng: np.random.Generator) -> Iterator[tuple[l
     for difficulty in SIZES:
         own = [stretch for stretch in stretches if stretch.difficulty == difficulty]
         level, choice = (np.vstack([getattr(part, name) for part in own]).T for name in ("level", "choice"))
+        level = level.astype(np.float32)
         taught = np.concatenate([[part.feedback] * len(part.level) for part in own])
         groups.append([History(*trials, np.sign(trials[0]), taught) for trials in zip(level, choice, strict=True)])
     for study in range(count):
@@ -46,8 +47,10 @@ def main() -> None:
     parser.add_argument("--rule", action="append", choices=RULES)
     parser.add_argument("--seed", type=int, default=1)
     options, rows = parser.parse_args(), []
-    for true in options.rule or RULES:
-        for people, rates in studies(true, options.studies, np.random.default_rng([options.seed, *true.encode()])):
+    rules = options.rule or list(RULES)
+    each = [studies(true, options.studies, np.random.default_rng([options.seed, *true.encode()])) for true in rules]
+    for one_of_each in zip(*each, strict=True):
+        for true, (people, rates) in zip(rules, one_of_each, strict=True):
             started, replay = time.process_time(), Replay(people, Tuning())
             alone = search(replay, replay.lengths)
             table, fits = weigh_rules(replay, alone)

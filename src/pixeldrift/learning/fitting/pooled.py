@@ -42,8 +42,10 @@ class Pooled:
 
 
 def rule_probabilities(log_evidence: Floats) -> Floats:
-    """From (..., rules). Beforehand, a rule is twice as probable as one that contains it, and no learning is twice as
-    probable as all of them."""
+    """From (..., rules).
+
+    Beforehand, a rule is twice as probable as one that contains it, and no learning twice as probable as all of them.
+    """
     shares = pd.Series({name: 1.0 if rule.contains else 2.0 for name, rule in RULES.items()})
     shares[NO_LEARNING] = 2 * shares.drop(NO_LEARNING).sum()
     return np.asarray(special.softmax(np.nan_to_num(log_evidence, nan=-np.inf) + np.log(shares.to_numpy()), axis=-1))
