@@ -46,7 +46,7 @@ def test_the_analyses_read_the_export_and_ignore_practice_and_interrupted_trials
         (pxd.psychometric, "thresholds"),
         (pxd.learning_analyze, "people"),
         (pxd.learning_analyze, "days"),
-        (pxd.learning_fit, "fits"),
+        (lambda trials: pxd.learning_fit(trials, changes=False), "fits"),
     ]:
         pd.testing.assert_frame_equal(analysis(whole).tables[name], analysis(clean).tables[name])
     run = pxd.fit(whole, encoder="none", vary="drift=coherence")

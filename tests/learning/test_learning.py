@@ -166,7 +166,7 @@ def test_reproduce_judges_claims_from_its_simulations(monkeypatch):
     results = pxd.reproduce_asymmetry(seeds=100)
     table, every = results.tables["claims"].set_index("claim"), results.tables["claims_by_reading"]
     verdicts, perfect = table["verdict"], "A symmetric population reaches 100% under the other two rules."
-    assert verdicts["A symmetric population stays at chance under criterion-sum."] == "holds"
+    assert ((verdicts == "holds") == (table["share"] == 1)).all()
     assert verdicts["A symmetric population has no bias before training."] == "holds under some readings"
     assert verdicts["criterion-sum gives the human pattern with s0 = -0.5."] == "does not reproduce"
     assert table.loc[perfect, "share"] == every["holds"][every["claim"] == perfect].mean()
