@@ -76,7 +76,7 @@ def test_the_cohort_is_fitted_on_workers_and_analysed(folder):
     assert not (folder / "results" / "representations.csv").exists()
 
 
-def test_the_learning_study_finds_the_criterion_that_moved(tmp_path):
+def test_the_learning_study_finds_the_criterion_that_moved(tmp_path, token_effort):
     names = follow("tutorials/learning-study.md", tmp_path)
     thresholds = names["curves"].tables["thresholds"].set_index("phase")
     assert thresholds.loc["post", "upper"] < thresholds.loc["pre", "lower"]
@@ -86,6 +86,7 @@ def test_the_learning_study_finds_the_criterion_that_moved(tmp_path):
     verdicts = names["fits"].tables["verdicts"]
     assert (verdicts["rule"] == "criterion-diff").mean() > 0.5
     assert (verdicts["verdict"] == "cannot tell").mean() > 0.5
+    assert names["fits"].summary.startswith("The group's learning rule: criterion-diff")
     assert names["fits"].summary.endswith("In the group as a whole: criterion.")
     assert names["fits"].simulated
 

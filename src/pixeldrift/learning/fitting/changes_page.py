@@ -29,7 +29,8 @@ def add_accounts(
     summary = f"What changed: {', '.join(map(str, answers))}."
     if len(verdicts) > 1:
         summary += f" In the group as a whole: {together['changed'] if together['clear'] else 'cannot tell'}."
-    summary += f" '{NOTHING}' means that these trials show no change, not that there was none." * (NOTHING in summary)
+    if together["changed"] == NOTHING and together["clear"]:
+        summary += " That means that these trials show no change, and not that there was none."
     results.summary = f"{results.summary} {summary}".strip()
     results.add_text(f"{summary} {about}")
     if "t0" not in accounts:
