@@ -86,7 +86,7 @@ def simulate_real(seeds: int, seed: int) -> Runs:
 def _values(summary: pd.DataFrame, rule: str, phase: str, measure: str) -> Floats:
     """For each difficulty, in a summary of one way to choose."""
     own = (summary["rule"].to_numpy() == rule) & (summary["phase"].to_numpy() == phase)
-    return summary[measure].to_numpy(float)[own]
+    return np.asarray(summary[measure].to_numpy(float)[own])
 
 
 def _leans(summary: pd.DataFrame, rule: str, phase: str, measure: str) -> list[int]:

@@ -33,12 +33,12 @@ def simulation_figure(summary: pd.DataFrame, rules: Sequence[str]) -> Figure:
     for axes, ((choice, own), (measure, label)) in zip(
         every, itertools.product(choices, AXIS_LABELS.items()), strict=True
     ):
-        cells = own.set_index(["phase", "rule"]).sort_index(kind="stable")
-        series = {PRE: cells.loc[PRE, rules[0]], **{rule: cells.loc[POST, rule] for rule in rules}}
+        cells = own.groupby(["phase", "rule"])
+        series = {PRE: cells.get_group((PRE, rules[0])), **{rule: cells.get_group((POST, rule)) for rule in rules}}
         for place, (name, table) in enumerate(series.items()):
             across = np.arange(len(DIFFICULTIES)) + width * (place - len(rules) / 2)
-            errors = {"yerr": table[f"{measure}_sem"], "error_kw": {"linewidth": 0.8}}
-            axes.bar(across, table[measure], width, color=COLOURS[name], label=name, **errors)
+            means, errors = table[measure], table[f"{measure}_sem"]
+            axes.bar(across, means, width, yerr=errors, color=COLOURS[name], label=name, error_kw={"linewidth": 0.8})
         axes.axhline(0.5 if measure == "accuracy" else 0, color=DATA, linewidth=0.6)
         axes.set_xticks(range(len(DIFFICULTIES)), DIFFICULTIES)
         axes.set(ylabel=label, title=f"Choices by {choice}")

@@ -27,7 +27,7 @@ COURSES = {"sensitivity": "drift", "criterion": "drift", "caution": "caution", "
 """The parameter that each is a part of."""
 
 _MOST_ALONE, _MOST_IN_A_GROUP = 240, 20  # cosines, over all courses
-_TRIALS_A_COSINE = 150
+_TRIALS_A_COSINE = 75
 _EARLY = 0.6  # a power of time, which spends more of a group's few cosines on the start, where most is learned
 _ADAPTATIONS = 2  # of a lone person's roughness
 _MOST_PERIODS, _MOST_DRAWS = 12, 1000
@@ -49,9 +49,9 @@ class Courses:
         """(blocks, 1 + cosines): in each block of time, 1 and then each cosine."""
         counts = self.learners.frame["participant"].value_counts()
         most = _MOST_ALONE if len(counts) == 1 else _MOST_IN_A_GROUP
-        count = max(2, int(min(counts.median() // _TRIALS_A_COSINE, most // len(self.names))))
+        count = max(2, int(min(counts.median() // _TRIALS_A_COSINE, most) // len(self.names)))
         blocks = max(24, 3 * count)
-        return np.cos(np.pi * np.outer((np.arange(blocks) + 0.5) / blocks, np.arange(1 + count)))
+        return np.asarray(np.cos(np.pi * np.outer((np.arange(blocks) + 0.5) / blocks, np.arange(1 + count))))
 
     @cached_property
     def block(self) -> NDArray[np.intp]:
@@ -137,9 +137,10 @@ class Courses:
         period = 1 + frame["sitting"] * np.minimum(count, _MOST_PERIODS) // count
         shares = pd.Series(self.block).groupby([person, period]).value_counts(normalize=True).unstack(fill_value=0)
         owner, labels = shares.index.get_level_values(0), frame["label"].groupby([person, period]).first()
+        blocks, weights = shares.columns.to_numpy(int), shares.to_numpy()
         draws = {**draws, "gain": draws["sensitivity"] / abs(draws["sensitivity"]).mean(2, keepdims=True)}
         means = {
-            name: np.hstack([own[:, who, part.columns] @ part.to_numpy().T for who, part in shares.groupby(level=0)])
+            name: np.hstack([own[:, who, blocks] @ weights[owner == who].T for who in owner.unique()])
             for name, own in draws.items()
         }
         names = {"participant": np.array(list(self.learners.spec.windows), object)[owner]}

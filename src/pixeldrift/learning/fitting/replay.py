@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,8 +72,8 @@ class Replay:
         weight = np.exp(parameters[:, LOG_EFFECT]) / (at_typical - at_zero)[population.positive].sum(0).clip(1e-6)
         weights = np.where(population.positive[:, None], weight, signs * weight * np.exp(parameters[:, LOG_RATIO]))
         criterion = parameters[:, AT_ZERO] - (weights * at_zero).sum(0)
-        parts = (np.float32(own) for own in (weights * population.size, np.ones((2, len(scale))), criterion))
-        return Readout(*parts, population.positive)  # type: ignore[arg-type, call-arg]
+        weights, gains = (weights * population.size).astype(np.float32), np.ones((2, len(scale)), np.float32)
+        return Readout(weights, gains, criterion.astype(np.float32), population.positive)
 
     def probability(self, parameters: Floats, cases: Cases) -> Floats:
         """Of the positive response on each trial, shape (cases, trials). It means nothing past a case's trials."""
@@ -102,7 +102,7 @@ class Replay:
             np.multiply(logits[:, 1:] - logits[:, :1], steepness[:, None], out=slopes[:, :LOGIT_LAPSE])
             slopes[:, LOGIT_LAPSE] = tendency * (lapse * (lapse - 1))
             arrays = (*self._counts(cases[rows], trials), p, 1 - p, slopes)
-            for whole, part in zip(total, binomial_score(*(own.T.copy() for own in arrays)), strict=True):
+            for whole, part in zip(total, binomial_score(*map(_cases_first, arrays)), strict=True):
                 whole[rows] += part
         return total
 
@@ -125,7 +125,7 @@ class Replay:
         rates, change = np.exp(variants[..., LOG_RATE]).astype(np.float32), np.zeros((), np.float32)
         edges = [0, *np.flatnonzero(cases["rule"][1:] != cases["rule"][:-1]) + 1, len(cases)]
         runs = [slice(*own) for own in itertools.pairwise(edges)]  # of cases with one rule
-        readouts = [self.readout(np.vstack(variants[:, run]), np.tile(cases["sign"][run], count)) for run in runs]
+        readouts = [self.readout(np.vstack([*variants[:, run]]), np.tile(cases["sign"][run], count)) for run in runs]
         for start in range(0, end, step := max(8, _AT_ONCE // rates.size)):
             trials = slice(start, min(start + step, end))
             level, length = self._level[trials, people], trials.stop - start
@@ -148,6 +148,10 @@ class Replay:
             flat = logits.reshape(length, -1), padded.reshape(*padded.shape[:2], rates.size)
             change = descend(*flat, np.tile(self._target[trials, people], count), steps, change)[1]
             yield trials, logits
+
+
+def _cases_first(values: Reals) -> NDArray[Any]:
+    return values.T.copy()
 
 
 def _with_lapses(logits: Reals, parameters: Floats) -> tuple[Reals, Reals, Reals]:

@@ -18,7 +18,10 @@ _PREDICTED = {"bias": "Eq. 2: bias towards {}", "hit_difference": "Δ: lead of t
 
 def add_group(results: Results, rules: pd.DataFrame, verdicts: pd.DataFrame, rates: pd.DataFrame, sure: bool) -> None:
     """`sure` says whether the intervals of the `rates` can be trusted."""
-    best, learns = rules.loc[rules["probability"].idxmax()], rules["probability"][rules["rule"] != NO_LEARNING].sum()
+    best, learns = (
+        rules.iloc[int(rules["probability"].argmax())],
+        rules["probability"][rules["rule"] != NO_LEARNING].sum(),
+    )
     leader = f"{best['rule']}, with a probability of {best['probability']:.2f}"
     if 2 * (verdicts["verdict"] == NO_RULE).sum() > len(verdicts):
         answer = f"{NO_RULE}. The nearest is {best['rule']}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from pixeldrift.learning.fitting.pooled import pool
@@ -10,7 +11,6 @@ from pixeldrift.learning.fitting.search import Expansion
 from pixeldrift.learning.fitting.terms import INTERVAL
 from pixeldrift.learning.rules import RULES
 from pixeldrift.learning.study.bias import detection
-from pixeldrift.psychometrics.scoring import Floats
 from pixeldrift.runs.summary import estimates
 
 MEASURES = ("bias", "hit_difference", "criterion", "accuracy")
@@ -28,9 +28,9 @@ def predict_second_test(replay: Replay, before: Expansion, test: pd.DataFrame) -
     groups = cells.size().index.get_level_values("group")
     stimulus = 2 * cells.ngroup().to_numpy() + (test["side"].to_numpy() < 0)
     sums = sparse.eye_array(2 * len(groups), dtype=np.float32, format="csc")[:, stimulus]
-    trials, choice = sums.sum(1)[:, None], test["choice"].to_numpy()
+    trials, choice = np.bincount(stimulus, minlength=2 * len(groups))[:, None], test["choice"].to_numpy()
 
-    def means(choices: Floats) -> pd.DataFrame:
+    def means(choices: NDArray[np.bool_]) -> pd.DataFrame:
         """A row for each measure and group, and a column for each repeat of the choices (trials, repeats)."""
         yes, total = np.broadcast_arrays(sums @ choices.astype(np.float32), trials)
         found = detection(yes[::2], total[::2], (total - yes)[1::2], total[1::2])

@@ -57,7 +57,8 @@ def with_terms(spec: Spec, trials: TrialTensors, terms: Sequence[Term]) -> tuple
     for term in terms:
         predictor = spec.model.aliases.get(term.parameter, term.parameter)
         priors = {"prior": f"normal(0, {term.sd})", "between": between_people(term.between) * (len(spec.windows) > 1)}
-        for own in [own for own in spec.coefficients if own.predictor == predictor] or [Coefficient(*[predictor] * 3)]:
+        intercepts = [own for own in spec.coefficients if own.predictor == predictor]
+        for own in intercepts or [Coefficient(predictor, "", predictor)]:  # a gain has no intercept
             added.append(replace(own, term=term.name, product=[(term.name, 0)], natural=False, **priors))  # type: ignore[arg-type]
             columns.append(torch.tensor(term.values)[:, None])
     return replace(spec, coefficients=[*spec.coefficients, *added]), replace(trials, design=torch.cat(columns, 1))
