@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from drawing import checked
 from efforts import BRIEF, FULL, TOKEN, sampling
 from huggingface_hub import constants
 from hypothesis import settings
@@ -49,6 +50,19 @@ def command(monkeypatch, capsys):
 @pytest.fixture(scope="session", autouse=True)
 def _brief_sampling():
     with sampling(BRIEF):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _checked_figures():
+    with checked(files=False):
+        yield
+
+
+@pytest.fixture
+def figure_files():
+    """Writes real PDF and PNG files, for a test that opens them."""
+    with checked(files=True):
         yield
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, final
@@ -34,6 +35,12 @@ def is_vacant(path: Path, *apart_from: str) -> bool:
     if not path.is_dir():
         return not path.exists()
     return all(entry.name in apart_from or entry.name.startswith(DRAFT_PREFIX) for entry in path.iterdir())
+
+
+def present(folder: Path, names: Collection[str]) -> list[str]:
+    """Those of the files that a record names which are in its folder, or in a subfolder of it."""
+    found = (path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("*/*.*")])
+    return [name for name in found if name in names]
 
 
 def file_hash(path: Path) -> str:

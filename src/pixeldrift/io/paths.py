@@ -1,4 +1,4 @@
-"""Finds the files that a table names, although it was written on another computer."""
+"""Finds the files that a table or a record names, although it was written on another computer."""
 
 import os
 import re
@@ -54,3 +54,20 @@ def locate(folder: Path, names: Iterable[str]) -> dict[str, Path]:
 
 def _caseless(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def portable(path: Path, folder: Path) -> str:
+    """`path` as a file in `folder` stores it, so that both can move together and no home folder is named.
+
+    It is relative to `folder`, unless all that the two share lies above the home folder.
+    """
+    path, folder, home = path.resolve(), folder.resolve(), Path.home().resolve()
+    shared = next((own for own in [path, *path.parents] if folder.is_relative_to(own)), None)
+    if shared and shared != shared.parent and shared not in home.parents:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else path.as_posix()
+
+
+def restored(stored: str, folder: Path) -> Path:
+    """The inverse of `portable`."""
+    return (Path.home() / stored[2:] if stored.startswith("~/") else folder.resolve() / stored).resolve()

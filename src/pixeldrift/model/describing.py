@@ -53,14 +53,20 @@ class Model:
         spec, priors = self._spec, self.priors
         people = counted(len(spec.windows), "person", "people")
         lines = [f"The decision model '{spec.decision}', for the responses {listing(spec.labels, 8)}, and {people}."]
-        lines += ["", "Equations", *(f"  {line}" for line in self._equations())]
+        lines += ["", "Equations", *(f"  {line}" for line in self.equations)]
         width = max(map(len, priors), default=0)
         lines += ["", "Priors", *(f"  {name:{width}} ~ {text}" for name, text in priors.items())]
         if sum(bool(own.between) for own in spec.coefficients) > 1:
             lines.append(f"  {'correlations':{width}} ~ LKJ({LKJ:g})")
+        return "\n".join([*lines, "", *self.notes])
+
+    @property
+    def notes(self) -> list[str]:
+        """What the equations and the priors leave unsaid."""
+        spec = self._spec
+        lines = ["A prior on a parameter is on its value at the average trial. The others are on the link scale."]
         if spec.keeps_gap:
-            lines.append(f"  A person's b - A is unlikely to be under {CLOSEST:g} A. Another prior on b lifts this.")
-        lines += ["", "A prior on a parameter is on its value at the average trial. The others are on the link scale."]
+            lines.append(f"The default prior on b also makes a person's b - A unlikely to be under {CLOSEST:g} A.")
         lines += [text for name, text in _DYNAMICS.items() if name in (spec.bound, *spec.model.coordinates)]
         if spec.frames:
             lines.append(
@@ -96,9 +102,11 @@ class Model:
         for predictor, words in {"z": "z above 0.5", "bias": "positive bias"}.items() if len(spec.labels) == 2 else ():
             if any(own.predictor == predictor and own.free for own in spec.coefficients):
                 lines.append(f"A {words} favours '{spec.labels[1]}'.")
-        return "\n".join(lines)
+        return lines
 
-    def _equations(self) -> list[str]:
+    @property
+    def equations(self) -> list[str]:
+        """Each parameter's formula on its link's scale, and the values that are held."""
         spec, lines = self._spec, []
         first = {own.parameter: own for own in reversed(spec.coefficients) if own.role != IMAGE}
         for name, terms in spec.formulas.items():

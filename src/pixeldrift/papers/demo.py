@@ -1,6 +1,7 @@
 """`demo`: a complete fit that needs no data and no network."""
 
 from pixeldrift.errors import checks_keywords
+from pixeldrift.io.calls import Call
 from pixeldrift.model.settings import Settings
 from pixeldrift.papers.lim_player import Player
 from pixeldrift.progress import Progress
@@ -22,7 +23,7 @@ def demo(out: Place = "runs/demo", *, device: str = "auto", overwrite: bool = Fa
     progress.say("Fitting a simulated Lost in Migration player. These are not a real person's trials.")
     trials = read_trials(player.play(TRIALS, seed=0), task="lim")
     settings = Settings(augment=True, epochs=EPOCHS, training="scratch")
-    run = fit_trials(trials, settings, Given(), out, overwrite, truth, choose_device(device), progress)
+    run = fit_trials(Call("demo"), trials, settings, Given(), out, overwrite, truth, choose_device(device), progress)
     for name, value in truth.items():
         estimate, lower, upper = run.parameters.set_index("parameter").loc[name, ["estimate", "lower", "upper"]]
         progress.say(

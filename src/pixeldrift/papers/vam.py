@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.errors import InputError, checks_keywords
+from pixeldrift.io.calls import Call
 from pixeldrift.model.settings import Settings, check_choice
 from pixeldrift.papers.lim_cohort import simulate_cohort
 from pixeldrift.papers.vam_claims import judge_claims
@@ -54,6 +55,7 @@ def reproduce_vam(
 
     The other arguments are those of `fit`.
     """
+    call = Call.of(_COMMAND, reproduce_vam, locals())
     check_folder(Path(out), _COMMAND)
     if (
         seed < 0
@@ -79,14 +81,17 @@ def reproduce_vam(
         progress.say(f"{simulated} Pass --data for the published data.")
     else:
         read, truths, simulated = _published(data, people, trials), {}, ""
-    cohort = fit_cohort(read, settings, Given(), Path(out) / "cohort", overwrite, truths, scheduler, device, progress)
+    cohort = fit_cohort(
+        call, read, settings, Given(), Path(out) / "cohort", overwrite, truths, scheduler, device, progress
+    )
     analysis = run_analysis([cohort], out, progress, control=True, seed=seed, device=device, scheduler=scheduler)
 
-    results = Results(_COMMAND, "The visual accumulator model: a reproduction", simulated)
+    results = Results(call, "The visual accumulator model: a reproduction", simulated)
     results.add_text(
         "These are the counterparts of the figures of 'An image-computable model of speeded decision-making', which "
         f"fitted its own network to 75 people. Here the encoder is {settings.encoder}, and the recipe {recipe}. "
-        "cohort/report.html has each fit's verdict."
+        "cohort/report.html has each fit's verdict.",
+        "about",
     )
     claims = judge_claims(analysis.tables)
     results.add_text(

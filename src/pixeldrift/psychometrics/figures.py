@@ -14,7 +14,7 @@ from pixeldrift.psychometrics.counts import Counts
 from pixeldrift.psychometrics.fitting import DRAWN, Model
 from pixeldrift.psychometrics.scoring import Floats
 from pixeldrift.psychometrics.sigmoids import SIGMOIDS
-from pixeldrift.report.style import FAINT, MARKERS, PALETTE, panels, short, styled
+from pixeldrift.report.style import FAINT, MARKERS, PALETTE, new_figure, panels, short, styled
 
 MOST_PANELS = 120
 _PAGE, _ACROSS, _MOST_OVERLAID = 30, 6, 4
@@ -84,7 +84,7 @@ def _page(
     across = min(groups.ngroups, _ACROSS if groups.ngroups > 12 else 4 if groups.ngroups > 9 else 3)
     down = -(-groups.ngroups // across)
     width, height = min(10, 2 + 3.2 * across), 0.7 + down * (1.5 if across > 4 else 2.4)
-    figure = Figure(figsize=(width, height))
+    figure = new_figure(width, height, laid_out=False)
     # Fixed margins, because a layout engine would measure every label of every panel.
     margins = {"left": 0.65 / width, "right": 0.99, "bottom": 0.55 / height, "top": 1 - 0.55 / height}
     grid = figure.add_gridspec(down, across, hspace=0.5 if across > 4 else 0.3, wspace=0.12, **margins)
@@ -107,15 +107,21 @@ def _page(
             axes.plot(ends, [model.at] * 2, color=colour, linewidth=3.5, alpha=0.5, solid_capstyle="butt")
             if pd.isna(fit["threshold"]):
                 axes.text(
-                    1, 0.03 + 0.11 * style, "not identified", color=colour, size=7, ha="right", transform=axes.transAxes
+                    1,
+                    0.03 + 0.11 * style,
+                    "not identified",
+                    color=colour,
+                    size="small",
+                    ha="right",
+                    transform=axes.transAxes,
                 )
-        axes.set_title(short(title, 22 if across > 4 else 40), y=1, pad=3, size=8.5)
+        axes.set_title(short(title, 22 if across > 4 else 40), y=1, pad=3, size="medium")
         axes.set_yticks([] if place % across else np.arange(0, 1.1, 0.25))
         axes.set_ylim(floor - 0.03, 1.03)
         for axis in (axes.xaxis, axes.yaxis):  # or each draw measures the ticks, to place a label that is empty
             axis.set_label_coords(0, 0)
-    figure.supxlabel(short(labels[0], 60), y=0.08 / height, size=9)
-    figure.supylabel(short(labels[1], 40), x=0.05 / width, size=9)
+    figure.supxlabel(short(labels[0], 60), y=0.08 / height, size="medium")
+    figure.supylabel(short(labels[1], 40), x=0.05 / width, size="medium")
     _legend(figure, series, loc="upper left")
     return figure
 
@@ -142,7 +148,7 @@ def threshold_figure(keys: pd.DataFrame, fits: pd.DataFrame, level: str) -> Figu
         rows = (places["series"] == name).to_numpy()
         across = number[rows] + 0.6 * (style - (len(series) - 1) / 2) / len(series)
         axes.vlines(across, fits["lower"][rows], fits["upper"][rows], color=PALETTE[style], linewidth=1)
-        axes.plot(across, fits["threshold"][rows], MARKERS[style], color=PALETTE[style], markersize=4)
+        axes.plot(across, fits["threshold"][rows], MARKERS[style], color=PALETTE[style], markersize=3)
     named = range(0, len(titles), -(-len(titles) // 60))
     axes.set_xticks(named, [short(titles[place], 20) for place in named], rotation=90 if len(titles) > 6 else 0)
     axes.set(xlim=(-0.6, len(titles) - 0.4), ylabel=f"Threshold ({short(level)})")

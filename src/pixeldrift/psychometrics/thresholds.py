@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, counted
+from pixeldrift.io.calls import Call
 from pixeldrift.io.tables import beside
 from pixeldrift.progress import Progress
 from pixeldrift.psychometrics.counts import Counts
@@ -58,6 +59,7 @@ def psychometric(
         interval: The coverage of the intervals.
         encoding, response, participant, target, correct, where, response_map: As for `read_trials`.
     """
+    call = Call.of("psychometric", psychometric, locals())
     if out is not None:
         check_folder(Path(out), "psychometric")
     choices = read_choices(load_table(trials, None, reading.get("encoding"))[0], reading)
@@ -77,7 +79,7 @@ def psychometric(
         raise InputError(f"{name}: --by makes {count:,} curves, and the limit is {MOST_CURVES:,}. Check its columns.")
     with Progress(quiet).task("Fitting", count) as advance:
         groups, fits, counts = fit_groups(keys, data.level, data.yes, data.total, model, advance)
-    results = _results(data, model, groups, fits, counts)
+    results = _results(call, data, model, groups, fits, counts)
     people = pd.Series(data.choices.people[data.choices.rows])
     if len(pd.concat([keys, people], axis=1).drop_duplicates()) > count:
         results.add_notice(
@@ -94,15 +96,17 @@ def status_notices(results: Results, fits: pd.DataFrame, what: str = "curves") -
 
 
 def _results(
-    data: Proportions, model: Model, groups: pd.DataFrame, fits: pd.DataFrame, counts: list[Counts]
+    call: Call, data: Proportions, model: Model, groups: pd.DataFrame, fits: pd.DataFrame, counts: list[Counts]
 ) -> Results:
-    results = Results("psychometric", "Psychometric functions", data.choices.simulated())
+    results = Results(call, "Psychometric functions", data.choices.simulated())
     design = f"{data.alternatives} alternatives" if data.alternatives else "a yes/no design"
-    results.add_text(
+    about = (
         f"{data.choices.describe()} {model.function.capitalize()} fits for {design}. The threshold is the "
         f"{data.level_name} at which the {data.outcome[0].lower()}{data.outcome[1:]} is {model.at:g}, "
         f"with a {100 * model.interval:g}% interval."
     )
+    results.add_text(about, "about")
+    results.add_methods(f"{about} The function allows for guesses and lapses ({results.cite('psychometric')}).")
     status_notices(results, fits)
     if fits["status"].str.contains("guess rate").any():
         results.add_notice(

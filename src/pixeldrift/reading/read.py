@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.io.columns import Columns
 from pixeldrift.io.formats import READERS, File, check_rows, plain
 from pixeldrift.io.sources import expand, joined, read_files
@@ -78,7 +79,7 @@ def read_trials(
     Raises:
         InputError: The message names the file, the column, the rows and the fix.
     """
-    options = ReadOptions.parse(reading)
+    call, options = Call.of("check", read_trials, locals()), ReadOptions.parse(reading)
     columns, art = load_table(trials, options.task, reading.get("encoding"))
     if options.task == "lim":
         options = lim.with_published_names(columns, options)
@@ -123,7 +124,7 @@ def read_trials(
     if options.held_out_column:
         refuse_unsplittable(columns, options.held_out_column, frame)
     sampled = None if samples is None else find_samples(samples, columns, options, frame, reading.get("encoding"))
-    return Trials(columns, options, frame, labels, windows, stimuli, sampled)
+    return Trials(columns, options, frame, labels, windows, stimuli, sampled, call.options)
 
 
 def find_samples(

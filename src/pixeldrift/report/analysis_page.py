@@ -10,6 +10,7 @@ from pixeldrift.analysis.group import FEWEST_PEOPLE
 from pixeldrift.analysis.summary import Tables, where
 from pixeldrift.errors import counted, listing
 from pixeldrift.report import effect_panels, layer_panels
+from pixeldrift.report.fits import add_fits
 from pixeldrift.report.lettered import Panel, lettered
 from pixeldrift.report.results import Results
 
@@ -40,7 +41,7 @@ class Analysis:
 
     Attributes:
         covariates: A column for each, indexed by person.
-        records: Each run's run.json.
+        records: Each run's run.json, by its name.
         unfitted: The people of a cohort who have no run, with the reasons.
         control: Whether controls were asked for.
     """
@@ -48,13 +49,13 @@ class Analysis:
     tables: Tables
     covariates: pd.DataFrame
     notices: Sequence[str]
-    records: Sequence[Mapping[str, Any]]
+    records: Mapping[str, Mapping[str, Any]]
     unfitted: Mapping[str, str]
     control: bool
 
     @property
     def simulated(self) -> str:
-        count = sum(bool(record["simulated_from"]) for record in self.records)
+        count = sum(bool(record["simulated_from"]) for record in self.records.values())
         return f"{counted(count, 'run')} of {len(self.records)} fitted simulated players, not people." if count else ""
 
 
@@ -95,17 +96,21 @@ def fill_page(results: Results, analysis: Analysis, numbered: bool) -> None:
 
 
 def _introduce(page: _Page, analysis: Analysis) -> None:
-    results, people, first = page.results, page.tables["people"], analysis.records[0]
+    results, people = page.results, page.tables["people"]
     included = where(people, included=True)
-    results.add_heading("What was analysed")
     results.add_text(
-        f"{counted(len(people), 'person', 'people')} in {counted(len(analysis.records), 'run')}, with a median of "
-        f"{people['trials'].median():,.0f} held-out trials. The encoder is {first['settings']['encoder']}, and the "
-        f"decision model {first['settings']['decision']}. Unless a caption says otherwise, a bar is a 95% bootstrap "
-        f"interval: over people, or over trials in one person's panel. Intervals and tests across people need "
-        f"{FEWEST_PEOPLE} or more."
+        f"This sets models against people, and measures what their encoders represent, for "
+        f"{counted(len(people), 'person', 'people')}. It uses held-out trials alone, so its values differ a little "
+        "from those on a fit's own page. Unless a caption says otherwise, a bar is a 95% bootstrap interval: over "
+        f"people, or over trials in one person's panel. Statistics across people need {FEWEST_PEOPLE} or more.",
+        "about",
     )
-    if any(record["diagnostics"]["split"] != "test" for record in analysis.records):
+    results.add_methods(
+        f"We compared models with people on held-out trials, with the analyses of the visual accumulator model "
+        f"({results.cite('vam')}). Intervals are 95% bootstrap intervals."
+    )
+    add_fits(results, analysis.records)
+    if any(record["diagnostics"]["split"] != "test" for record in analysis.records.values()):
         results.add_notice(
             "Some runs have no test trials, so their validation trials are used, which the fit has seen."
         )
@@ -171,7 +176,7 @@ def _representations(page: _Page, analysis: Analysis) -> None:
     results.add_heading("Representations")
     starts = {
         record["training"]["route"]: record["training"]["story"]
-        for record in analysis.records[::-1]
+        for record in reversed([*analysis.records.values()])
         if record["training"]["route"]
     }
     if not starts:

@@ -1,20 +1,17 @@
 """The page and the figure of `compare`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pixeldrift.errors import listing
 from pixeldrift.report.results import Results
-from pixeldrift.report.style import DATA, FAINT, MODEL, short, styled
+from pixeldrift.report.style import DATA, FAINT, MODEL, new_figure, short, styled
 
 Ranking = tuple[pd.DataFrame, pd.DataFrame]
 """The overall table and that by person."""
 
 
-def fill_page(results: Results, tested: Ranking, left_out: Ranking | None, timed: bool, failed: Sequence[str]) -> None:
+def fill_page(results: Results, tested: Ranking, left_out: Ranking | None, timed: bool) -> None:
     """`left_out` ranks the runs by leave-one-out scores, where those are valid. It then decides the summary."""
     overall, each = left_out or tested
     best, second, error = overall.iloc[0], overall.iloc[1], _largest_error(overall).iloc[1]
@@ -24,8 +21,12 @@ def fill_page(results: Results, tested: Ranking, left_out: Ranking | None, timed
     else:
         results.summary = f"No run is clearly best: '{best['run']}' leads '{second['run']}' by only {lead}."
     results.add_text(results.summary)
-    if failed:
-        results.add_notice(f"The fit of {listing(failed)} failed its checks, so it may not do its model justice.")
+    results.add_text("This ranks fits by how well they predict trials that they have not seen.", "about")
+    how = f"by leave-one-out cross-validation ({results.cite('loo')})" if left_out else "on held-out test trials"
+    results.add_methods(
+        f"We compared the models' mean log-likelihoods {how}. A model was called best if it led the next by twice the "
+        "largest standard error, over trials, people or images."
+    )
     score = f"mean log {'density per second' if timed else 'probability'}, and its difference from the best"
     if left_out:
         results.add_table("leave_one_out", overall, f"Every modelled trial, predicted from all the others: the {score}")
@@ -50,7 +51,7 @@ def _largest_error(overall: pd.DataFrame) -> pd.Series:
 
 @styled()
 def differences(overall: pd.DataFrame, each: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(7.5, 1 + 0.55 * len(overall)), layout="constrained")
+    figure = new_figure(7.5, 1 + 0.55 * len(overall))
     axis, places = figure.add_subplot(), {name: place for place, name in enumerate(overall["run"])}
     others = each[each["run"] != overall["run"].iloc[0]]
     if "se_people" in overall:

@@ -32,7 +32,7 @@ def delta_plots(data: pd.DataFrame, model: pd.DataFrame) -> Figure | None:
     axis.axhline(0, color=FAINT)
     axis.plot(line.mean()["rt"], 1000 * line.mean()["rt_effect"], color=MODEL, label="Model")
     axis.errorbar(
-        points.mean()["rt"], 1000 * points.mean()["rt_effect"], errors, fmt="o", color=DATA, markersize=4, label="Data"
+        points.mean()["rt"], 1000 * points.mean()["rt_effect"], errors, fmt="o", color=DATA, markersize=3, label="Data"
     )
     axis.set(xlabel="RT (s)", ylabel="Incongruent less congruent RT (ms)", title="Delta plot")
     axis.legend()
@@ -63,7 +63,7 @@ def frame_weights(knots: Sequence[float], weights: pd.DataFrame) -> Figure:
     during, after = weights.iloc[: len(knots)], weights.iloc[len(knots) :]
     axis.axhline(0, color=FAINT)
     axis.fill_between(knots, during["lower"], during["upper"], color=MODEL, alpha=0.2, linewidth=0)
-    axis.plot(knots, during["estimate"], "o-", color=MODEL, markersize=4)
+    axis.plot(knots, during["estimate"], "o-", color=MODEL, markersize=3)
     if len(after):
         with_intervals(axis, [1.2 * knots[-1]], after, "estimate", color=DATA, marker="s", label="After the movie")
         axis.legend()

@@ -40,7 +40,9 @@ def _features(tables: Tables) -> list[str]:
 def _distribution(tables: Tables, person: str, axis: Axes) -> None:
     data, model = (where(tables["rt_distributions"], participant=person, source=source) for source in _SOURCES)
     bars = axis.fill_between(1000 * data["rt"], data["density"], step="mid", color=FAINT, linewidth=0)
-    axis.legend([bars, *axis.plot(1000 * model["rt"], model["density"], color=MODEL)], ["Data", "Model"], fontsize=7.5)
+    axis.legend(
+        [bars, *axis.plot(1000 * model["rt"], model["density"], color=MODEL)], ["Data", "Model"], fontsize="small"
+    )
     axis.set(xlabel="RT (ms)", ylabel="Density (1/s)", title=short(person), ylim=(0, None))
 
 
@@ -75,7 +77,12 @@ def _agreement(tables: Tables, measure: str, axis: Axes) -> None:
             ends, model[included].mean() + row["slope"] * (ends - data[included].mean()), color=MODEL, linewidth=1
         )
         axis.text(
-            0.04, 0.97, f"r = {row['r']:.3f}\nslope {row['slope']:.2f}", transform=axis.transAxes, va="top", size=8
+            0.04,
+            0.97,
+            f"r = {row['r']:.3f}\nslope {row['slope']:.2f}",
+            transform=axis.transAxes,
+            va="top",
+            size="small",
         )
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pixeldrift.analysis.evaluation import Evaluation, is_below_chance
 from pixeldrift.report.lettered import label_levels, legend, series_style
-from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, PALETTE, short, styled
+from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, PALETTE, new_figure, short, styled
 
 _MOST_LEVELS = 24  # along an axis
 _MOST_VECTOR_POINTS = 5000
@@ -43,7 +43,7 @@ def _panels(table: pd.DataFrame, apart: bool) -> Iterator[_Panel]:
 def _axes(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
     columns = min(count, 3)
     rows = -(-count // columns)
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = new_figure(width * columns, height * rows)
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
@@ -82,12 +82,14 @@ def against_predictions(evaluation: Evaluation, things: str) -> tuple[Figure, st
         for side in (axis.xaxis, axis.yaxis):
             side.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         if found := evaluation.agreements.get(panel.measure):
-            axis.set_title(f"r = {found.r:.2f}", loc="left", weight="bold", size=11)
-            axis.set_title(f"noise ceiling {found.ceiling:.2f}", loc="right", color=DATA, size=9)
+            axis.set_title(f"r = {found.r:.2f}", loc="left", weight="bold", size="large")
+            axis.set_title(f"noise ceiling {found.ceiling:.2f}", loc="right", color=DATA, size="medium")
         if panel.measure == "accuracy" and low.any():
             axis.axhline(100 * table["chance"][low].mean(), color=FAINT, linewidth=0.8, linestyle=":", zorder=0)
     key = " Orange diamonds: people are below chance (dotted)." * bool(low.any())
-    figure.supxlabel(f"{len(table):,} {things}." + ("\n" * (len(axes) == 1 and bool(key)) + key), size=8, color=DATA)
+    figure.supxlabel(
+        f"{len(table):,} {things}." + ("\n" * (len(axes) == 1 and bool(key)) + key), size="small", color=DATA
+    )
     each = "one response to " * (len(panels[0].columns) > 1)
     caption = (
         f"Each point is {each}one of {len(table):,} {things}, with a median of {table['trials'].median():g} trials. "
@@ -117,7 +119,7 @@ def by_condition(evaluation: Evaluation, columns: int) -> tuple[Figure, str]:
             axis.plot(
                 x, model, color=colour, marker="_", markersize=9, linewidth=1.3, label=None if others else "Model"
             )
-            axis.plot(x, y, linestyle="", markersize=4, label=", ".join(map(str, key)) or "People", **look)
+            axis.plot(x, y, linestyle="", markersize=3, label=", ".join(map(str, key)) or "People", **look)
             axis.vlines(x, y - error, y + error, colors=look["color"], linewidth=1)
         label_levels(axis, levels)
         axis.set(xlabel=short(across, 40), ylabel=f"{panel.name[0].upper()}{panel.name[1:]} ({panel.unit})")

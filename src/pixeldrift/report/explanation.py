@@ -16,8 +16,9 @@ from pixeldrift.analysis.explaining.changes import Changed
 from pixeldrift.analysis.explaining.maps import PATCH, STEP, Map
 from pixeldrift.analysis.explaining.reliance import Reliance
 from pixeldrift.errors import counted
+from pixeldrift.report.fits import add_fits
 from pixeldrift.report.results import Results
-from pixeldrift.report.style import FAINT, FLAGGED, short, styled
+from pixeldrift.report.style import FAINT, FLAGGED, new_figure, short, styled
 
 _MOST_LEVELS, _MOST_CHANGED = 24, 6  # that a figure shows
 _CLEAR_SPREAD = 0.25  # the SD of the evidence across images, below which maps are drawn pale
@@ -92,14 +93,17 @@ def fill_page(results: Results, found: Explanation) -> None:
         )
     elif not found.reliance.learned:
         results.add_notice("Take care with these maps, rankings and changes. Any pattern in them may be noise.")
-    if found.record["diagnostics"]["status"] == "failed":
-        results.add_notice("This fit failed its checks, so it may not describe these people. See its own report.")
     if (found.record["model"].get("readout") or {}).get("labels_given"):
         results.add_notice("This run is given each trial's target, so its pixels explain only what that leaves.")
     results.add_text(
-        "All of this describes the model, which may use other cues than people do to reach the same decisions."
-        + f" It covers the trials with {' and '.join(found.where)}." * bool(found.where)
+        "This maps what in the pixels drives a model's evidence. It describes the model, which may use other "
+        "cues than people do to reach the same decisions."
+        + f" It covers the trials with {' and '.join(found.where)}."
+        * bool(found.where),
+        "about",
     )
+    results.add_methods("We mapped the model's evidence onto the pixels by its gradients, averaged over images.")
+    add_fits(results, {"": found.record})
     _maps(results, found)
     _images(results, found)
     if found.changed:
@@ -110,7 +114,7 @@ def fill_page(results: Results, found: Explanation) -> None:
 
 def _add(results: Results, found: Explanation, name: str, figure: Figure, caption: str) -> None:
     if not found.reliance.learned:  # a figure travels without its page
-        figure.supxlabel(found.warning, color=FLAGGED, fontsize=9)
+        figure.supxlabel(found.warning, color=FLAGGED, fontsize="medium")
     results.add_figure(name, figure, caption)
 
 
@@ -178,8 +182,8 @@ def _changes(results: Results, found: Explanation, changed: Changed) -> None:
 
 
 def _grid(rows: int, columns: int, side: float, titles: float) -> tuple[Figure, Any]:
-    """Square panels of `side` inches, with room for a colour bar and for `titles` inches of text in all."""
-    figure = Figure(figsize=(side * columns + 1, side * rows + titles), layout="constrained")
+    """Square panels, with room for a colour bar and for `titles` of text in all."""
+    figure = new_figure(side * columns + 1, side * rows + titles)
     axes = figure.subplots(rows, columns, squeeze=False)
     for axis in axes.flat:
         axis.set_axis_off()
@@ -190,7 +194,7 @@ def _show(axis: Axes, values: NDArray[Any], title: str = "", **colours: Any) -> 
     axis.set_axis_on()
     axis.set(xticks=[], yticks=[])
     axis.spines[:].set(visible=True, color=FAINT)
-    axis.set_title(title, fontsize=8)
+    axis.set_title(title, fontsize="small")
     return axis.imshow(values, **colours)
 
 

@@ -12,7 +12,7 @@ from pixeldrift.analysis.group import mean_over_people
 from pixeldrift.analysis.layers.units import KINDS
 from pixeldrift.analysis.summary import ALPHA, Tables, by_person, where
 from pixeldrift.report.lettered import Panel, legend, over_levels, series_style, with_intervals
-from pixeldrift.report.style import DATA, FAINT, MODEL, short, styled
+from pixeldrift.report.style import DATA, FAINT, MODEL, new_figure, short, styled
 
 _AXES = {
     "active units": ("Active units", 1),
@@ -228,7 +228,7 @@ def selective_units(cells: pd.DataFrame) -> Figure:
     layers, targets = cells.groupby("layer", sort=False), cells.drop_duplicates("stimulus")["target"]
     columns = min(len(layers), 3 if len(layers) < 7 else 4)
     rows = -(-len(layers) // columns)
-    figure = Figure(figsize=(min(10, 3 * columns + 1.2), 2.7 * rows + 0.2), layout="constrained")
+    figure = new_figure(min(10, 3 * columns + 1.2), 2.7 * rows + 0.2)
     counts, order = targets.value_counts(sort=False), {name: place for place, name in enumerate(targets.unique())}
     for place, (layer, own) in enumerate(layers, 1):
         axis = figure.add_subplot(rows, columns, place)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pixeldrift.report.style import MARKERS, PALETTE, short, styled
+from pixeldrift.report.style import MARKERS, PALETTE, new_figure, short, styled
 
 Panel = tuple[Callable[[Axes], object], str]
 """What draws a panel, and its part of the caption."""
@@ -20,7 +20,7 @@ def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
     """The figure, and its caption. A panel with no caption of its own shares the last one."""
     rows = -(-len(parts) // columns)
     columns = -(-len(parts) // rows)
-    figure = Figure(figsize=(min(10, 3.3 * columns + 0.4), 2.8 * rows + 0.2), layout="constrained")
+    figure = new_figure(min(10, 3.3 * columns + 0.4), 2.8 * rows + 0.2)
     captions, letters = [], iter(ascii_uppercase)
     for place, (draw, caption) in enumerate(parts, 1):
         axis = figure.add_subplot(rows, columns, place)
@@ -29,7 +29,7 @@ def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
             axis.set_ylabel(axis.get_ylabel().replace(" (", "\n("))
         if caption and len(parts) > 1:
             letter = next(letters, "")
-            axis.annotate(letter, (0, 1), (-34, 7), "axes fraction", "offset points", weight="bold", size=11)
+            axis.annotate(letter, (0, 1), (-28, 6), "axes fraction", "offset points", weight="bold", size="large")
             caption = f"{letter}: {caption}"
         captions.append(caption)
     return figure, " ".join(filter(None, captions))
@@ -41,7 +41,7 @@ def series_style(place: int) -> dict[str, Any]:
 
 def with_intervals(axis: Axes, x: Any, table: pd.DataFrame, y: str, scale: float = 1, **style: Any) -> None:
     """Column `y` against `x`, with bars from `lower` to `upper` where the table has them."""
-    (line,) = axis.plot(x, scale * table[y].to_numpy(float), **{"markersize": 4, "linewidth": 1.2, **style})
+    (line,) = axis.plot(x, scale * table[y].to_numpy(float), **{"markersize": 3, "linewidth": 1, **style})
     if "lower" in table:
         axis.vlines(x, scale * table["lower"], scale * table["upper"], colors=line.get_color(), linewidth=1)
 
@@ -67,7 +67,7 @@ def label_levels(axis: Axes, levels: Sequence[Any]) -> None:
     names = [short(level, 18) for level in levels[::step]]
     slanted = max(map(len, names)) * len(names) > 26
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axis.set_xticks(range(0, len(levels), step), names, fontsize=8, **slant)
+    axis.set_xticks(range(0, len(levels), step), names, fontsize="small", **slant)
     for label in axis.get_xticklabels():
         if len(label.get_text()) == 1:  # it may be an arrow, which a slant would turn
             label.set(rotation=0, ha="center")
@@ -79,4 +79,4 @@ def legend(axis: Axes, above: bool = False) -> None:
     lines = [line for line in axis.lines if not str(line.get_label()).startswith("_child")]
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 0.98), "ncols": 2} if above else {}
     labels = [short(line.get_label(), 24) for line in lines]
-    axis.legend(lines, labels, fontsize=7, handlelength=2.2, labelspacing=0.2, columnspacing=0.8, **place)
+    axis.legend(lines, labels, fontsize="small", handlelength=2.2, labelspacing=0.2, columnspacing=0.8, **place)

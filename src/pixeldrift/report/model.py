@@ -1,58 +1,54 @@
 """Figures of the model itself: its parameters and its training."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pixeldrift.model.spec import POPULATION
-from pixeldrift.report.style import DATA, FAINT, FLAGGED, MODEL, panels, short, styled
+from pixeldrift.report.meanings import Quantity
+from pixeldrift.report.style import DATA, FAINT, MODEL, new_figure, panels, short, styled
 from pixeldrift.training.descent.loop import History
 
-MEANINGS = {
-    "b": "threshold",
-    "A": "range of starting points",
-    "a": "boundary separation",
-    "z": "start, as a share of a",
-    "sv": "SD of the drift",
-    "sz": "range of starts, as a share",
-    "st0": "SD of t0 (s)",
-    "collapse": "of the bounds (1/s)",
-    "leak": "of the evidence (1/s)",
-    "inhibition": "by each other accumulator (1/s)",
-    "amp": "the distractor's peak",
-    "tau": "its time (s)",
-    "omission": "share of trials ignored",
-    "impulse": "chance of an impulse",
-    "latency": "its median time (s)",
-    "jitter": "its SD in log time",
-    "t0": "non-decision time (s)",
-    "lapse": "share of guesses",
-}
+_MOST_PANELS, _MOST_ROWS = 12, 16
 
 
 @styled()
-def parameter_intervals(parameters: pd.DataFrame, flagged: Collection[str], most: int = 12) -> Figure:
-    """Each person's estimate and interval, in order of size, for the first `most` parameters."""
-    people = parameters[(parameters["participant"] != POPULATION) & ~parameters["parameter"].str.contains(" - ")]
-    groups = [(str(name), rows) for name, rows in people.groupby("parameter", sort=False)][:most]
-    figure, axes = panels(len(groups), height=2.3)
-    for axis, (name, rows) in zip(axes, groups, strict=True):
-        rows = rows.sort_values("estimate")
-        places, colours = (
-            np.arange(len(rows)),
-            [FLAGGED if person in flagged else MODEL for person in rows["participant"]],
-        )
-        axis.vlines(places, rows["lower"], rows["upper"], colors=colours, alpha=0.45, linewidth=1)
-        axis.scatter(places, rows["estimate"], s=7, c=colours)
-        axis.set_title(f"{name}: {MEANINGS[name]}" if name in MEANINGS else short(name, 40), fontsize=8.5)
-        if len(rows) <= 6:
-            axis.set_xticks(places, [short(person, 8) for person in rows["participant"]])
-            axis.set_xlim(-0.5, len(rows) - 0.5)
-        else:
-            axis.set(xticks=[], xlabel="People, in order")
+def estimates(parameters: pd.DataFrame, effects: bool) -> Figure | None:
+    """A panel for each parameter, with its values or else its `effects`. People are dots behind the population."""
+    main = POPULATION if (parameters["participant"] == POPULATION).any() else parameters["participant"].iloc[0]
+    own, people = parameters[parameters["participant"] == main], parameters[parameters["participant"] != main]
+    families: dict[str, list[Quantity]] = {}
+    for quantity in map(Quantity, own["parameter"]):
+        if quantity.is_effect == effects and not quantity.name.startswith("b_"):
+            families.setdefault(quantity.family, []).append(quantity)
+    if not (shown := [members[:_MOST_ROWS] for members in families.values()][:_MOST_PANELS]):
+        return None
+    brief = [members for members in shown if len(members) <= 2 and not effects]  # which go side by side
+    lines = [brief[first : first + 2] for first in range(0, len(brief), 2)]
+    lines += [[members] for members in shown if members not in brief]
+    heights = np.array([max(map(len, line)) for line in lines])
+    figure, own = new_figure(7, 0.2 + 0.62 * len(lines) + 0.24 * heights.sum()), own.set_index("parameter")
+    grid = figure.add_gridspec(len(lines), 2, height_ratios=heights + 0.3)
+    places = [
+        (grid[row, column] if members in brief else grid[row, :], members)
+        for row, line in enumerate(lines)
+        for column, members in enumerate(line)
+    ]
+    values, random = people.groupby("parameter")["estimate"], np.random.default_rng(0)
+    for place, members in places:
+        axis, rows = figure.add_subplot(place), own.loc[[quantity.name for quantity in members]]
+        for line, name in enumerate(rows.index):
+            if name in values.groups:
+                dots = values.get_group(name)
+                axis.plot(dots, line + random.uniform(-0.3, 0.3, len(dots)), ".", color=FAINT, markersize=3)
+        axis.hlines(range(len(rows)), rows["lower"], rows["upper"], color=MODEL, linewidth=1.6, zorder=3)
+        axis.plot(rows["estimate"], range(len(rows)), "D", color=MODEL, markersize=3.5, zorder=3)
+        if effects:
+            axis.axvline(0, color=DATA, linewidth=0.6)
+        axis.set_yticks(range(len(rows)), [short(name, 20 if members in brief else 44) for name in rows.index])
+        axis.set(ylim=(len(rows) - 0.5, -0.5), xlabel=("change in " * effects + members[0].noun).capitalize())
+        axis.locator_params("x", nbins=4)
     return figure
 
 

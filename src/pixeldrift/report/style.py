@@ -1,12 +1,9 @@
-"""The look that all figures and pages share."""
+"""The look that all figures share."""
 
-import base64
-import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import jinja2
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,9 +13,10 @@ DATA, MODEL, FLAGGED, FAINT = "#444444", "#0072B2", "#D55E00", "#c9c9c9"
 PALETTE = (MODEL, FLAGGED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvPX"  # so that series stay distinct in greyscale too
 
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("pixeldrift.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
+FONT = "DejaVu Sans"
+
+WIDTHS = (3.5, 5.5, 7.2)
+"""Of one, one and a half, and two of a journal's columns, in inches."""
 
 
 @contextmanager
@@ -27,8 +25,12 @@ def styled() -> Iterator[None]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcParams.update(
             {
-                "font.size": 9,
-                "axes.titlesize": 9.5,
+                "font.size": 7,
+                "font.sans-serif": [FONT],
+                "axes.titlesize": "medium",
+                "axes.linewidth": 0.6,
+                "lines.linewidth": 1.1,
+                "lines.markersize": 4,
                 "axes.spines.top": False,
                 "axes.spines.right": False,
                 "legend.frameon": False,
@@ -38,34 +40,24 @@ def styled() -> Iterator[None]:
                 "svg.hashsalt": "pixeldrift",
             }
         )
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # see `pixeldrift.report.page.rendering`
         yield
 
 
+def new_figure(width: float, height: float, laid_out: bool = True) -> Figure:
+    """A figure of these proportions, on a scale where a page is 10 wide, at the nearest of a journal's `WIDTHS`."""
+    inches = min(WIDTHS, key=lambda own: abs(own - 0.78 * width))
+    return Figure(figsize=(inches, height * min(0.8, inches / width)), layout="constrained" if laid_out else None)
+
+
 def panels(count: int, columns: int = 4, height: float = 2.6) -> tuple[Figure, list[Axes]]:
-    """A page-wide figure with `count` panels, each `height` inches tall."""
+    """A page-wide figure with `count` panels, each of this `height`."""
     columns = min(count, columns)
     rows = -(-count // columns)
-    figure = Figure(figsize=(min(10, 4.6 * columns), height * rows), layout="constrained")
+    figure = new_figure(min(10, 4.6 * columns), height * rows)
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def short(label: object, most: int = 28) -> str:
     text = str(label)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-
-
-def data_url(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-@styled()
-def embed(figure: Figure) -> str:
-    """A figure as a URL that holds it."""
-    if figure.get_layout_engine():  # one pass is enough for these plain grids, and a third faster
-        figure.set_layout_engine(None)
-        figure.tight_layout()
-        figure.set_layout_engine(None)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return data_url(buffer.getvalue(), "image/svg+xml")

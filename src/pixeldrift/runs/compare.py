@@ -8,8 +8,10 @@ import pandas as pd
 
 from pixeldrift.analysis.comparison import compare_scores
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.reading.read import Place
 from pixeldrift.report.comparison import fill_page
+from pixeldrift.report.fits import add_fits
 from pixeldrift.report.results import Results, check_folder
 from pixeldrift.runs.cohort import Cohort
 from pixeldrift.runs.loading import names_of, opened
@@ -34,6 +36,7 @@ def compare(
     Raises:
         InputError: If the fits were scored on different trials or RT windows, or only some of them on RTs.
     """
+    call = Call.of("compare", compare, locals())
     if out is not None:
         check_folder(Path(out), "compare")
     if not isinstance(runs, Sequence | Mapping) or isinstance(runs, str) or len(runs) < 2:
@@ -52,15 +55,14 @@ def compare(
         for table in modelled.values()
     )
     simulated = any(fit.record.get("simulated_from") for fit in fits)
-    results = Results("compare", "Which model predicts best?", "The runs fitted a simulated player." * simulated)
-    failed = [name for name, fit in named.items() if fit.verdict.status == "failed"]
+    results = Results(call, "Which model predicts best?", "The runs fitted a simulated player." * simulated)
     fill_page(
         results,
         _ranked(tested, "log_lik"),
         _ranked(modelled, "left_out") if valid else None,
         fits[0]._spec.timed,
-        failed,
     )
+    add_fits(results, {str(name): fit.record for name, fit in named.items()})
     if out is not None:
         results.save(out)
     return results

@@ -9,11 +9,13 @@ import pandas as pd
 
 from pixeldrift.analysis.evaluation import Evaluation, evaluate_by
 from pixeldrift.errors import InputError, checks_keywords
+from pixeldrift.io.calls import Call
 from pixeldrift.io.columns import Columns
 from pixeldrift.io.tables import typed
 from pixeldrift.model.settings import check_choice
 from pixeldrift.reading.read import Place
 from pixeldrift.report.evaluation import against_predictions, by_condition
+from pixeldrift.report.fits import add_fits
 from pixeldrift.report.results import Results, check_folder
 from pixeldrift.runs.checking.by_image import image_keys, why_unjudged
 from pixeldrift.runs.cohort import Cohort
@@ -40,6 +42,7 @@ def evaluate(
         by: Columns of conditions. "A:B" crosses two, and "A=0.1,0.5" bins numbers at those cuts.
         split: The trials to use: "test", "validation", "train" or "all". Only test trials are held out.
     """
+    call = Call.of("evaluate", evaluate, locals())
     check_choice("split", split, [*SPLITS, "all"])
     if out is not None:
         check_folder(Path(out), "evaluate")
@@ -52,7 +55,17 @@ def evaluate(
     if images is None and not by:
         raise InputError(f"{trials.columns.name}: has no column of images. Name a column of conditions with --by.")
     simulated = "The run fitted a simulated player." if fit.record.get("simulated_from") else ""
-    results = Results("evaluate", "Predicted and observed behaviour", simulated or marked_simulated(trials.columns))
+    results = Results(call, "Predicted and observed behaviour", simulated or marked_simulated(trials.columns))
+    results.add_text(
+        f"This sets a fit's predictions against people's behaviour, on {'all' if split == 'all' else f'the {split}'} "
+        "trials. Its mean RTs include errors, unlike those on a fit's own page.",
+        "about",
+    )
+    results.add_methods(
+        "We correlated predicted with observed means, after taking out each person's own mean. Intervals are 95% "
+        "bootstrap intervals, and the noise ceiling is the square root of the observed means' reliability."
+    )
+    add_fits(results, {"": fit.record})
     if split != "test":
         results.add_notice("The fit has seen these trials, so this flatters the model.")
     if fit._spec.timed and "mean_rt" not in predicted:

@@ -13,6 +13,7 @@ from pixeldrift.encoders.backbone import Architecture, download_notice, is_publi
 from pixeldrift.encoders.mst import MST
 from pixeldrift.encoders.recurrent import RECURRENT
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.model.settings import BACKBONE, CUSTOM, Settings, check_choice, fixed_values, named_values
 from pixeldrift.progress import Progress
@@ -115,6 +116,7 @@ def fit(
         overwrite: Whether `out` may replace a finished run.
         quiet: Whether to print no progress and no verdict.
     """
+    call = Call.of("fit", fit, locals())
     check_choice("pooling", pooling, ["shared", "none"])
     if scheduler is not None and (pooling != "none" or out is None):
         raise InputError("--scheduler spreads people over workers, so it needs --pooling none and --out.")
@@ -124,6 +126,7 @@ def fit(
         raise InputError(
             "These trials are already read. Pass images, samples and reading options to read_trials instead."
         )
+    call = Call("fit", {**call.options, **trials.read_with})
     if trials.samples:
         encoder, formula = "none" if encoder is None else encoder, with_samples(trials.samples, formula, vary)
     movies = trials.stimuli if isinstance(trials.stimuli, Movies) else None
@@ -160,8 +163,8 @@ def fit(
         Progress(quiet).say(notice)
     given = Given(module, None if draw is None else partial(on_canvas, draw))
     if pooling == "none":
-        return fit_cohort(trials, settings, given, out, overwrite, {}, scheduler, device, Progress(quiet))
-    return fit_trials(trials, settings, given, out, overwrite, None, choose_device(device), Progress(quiet))
+        return fit_cohort(call, trials, settings, given, out, overwrite, {}, scheduler, device, Progress(quiet))
+    return fit_trials(call, trials, settings, given, out, overwrite, None, choose_device(device), Progress(quiet))
 
 
 def _refuse_idle_options(

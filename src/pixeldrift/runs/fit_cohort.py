@@ -1,6 +1,6 @@
 """Fits each person of a table alone, and gathers the runs into a cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from scipy import special, stats
 from pixeldrift.analysis.verdict import Verdict, check_cohort
 from pixeldrift.decision import decision_model
 from pixeldrift.errors import InputError, counted, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.io.tables import apart, beside, read_table
 from pixeldrift.model.defaults import RATES
 from pixeldrift.model.settings import Settings, fingerprint
@@ -32,6 +33,7 @@ from pixeldrift.trials.trials import Trials
 
 
 def fit_cohort(
+    call: Call,
     trials: Trials,
     settings: Settings,
     given: Given,
@@ -62,7 +64,9 @@ def fit_cohort(
                 "Choose another --out, or pass --overwrite."
             )
         jobs: dict[str, Job[str]] = {
-            person: partial(_fit_person, part, settings, given, places[person], prints[person], truths.get(person))
+            person: partial(
+                _fit_person, call, part, settings, given, places[person], prints[person], truths.get(person)
+            )
             for person, part in parts.items()
             if found.get(person) != prints[person]
         }
@@ -88,7 +92,7 @@ def fit_cohort(
         shown = trials.frame["participant"][trials.frame["shown"]].unique()
         failures |= {person: "Has no usable trials." for person in shown if person not in parts}
         record["failures"] = {person: failures[person] for person in sorted(failures)}
-        _finish(path, record, trials, {person: places[person] for person in parts if person not in failures})
+        _finish(call, path, record, trials, {person: places[person] for person in parts if person not in failures})
     cohort = Cohort._open(path, given.module(settings))
     cohort._source, cohort._scratch, cohort.path = trials, scratch, None if scratch else path
     progress.say(str(cohort.verdict))
@@ -103,6 +107,7 @@ def _fingerprint_at(place: Path) -> str | None:
 
 
 def _fit_person(
+    call: Call,
     trials: Trials,
     settings: Settings,
     given: Given,
@@ -115,12 +120,12 @@ def _fit_person(
     if not place.with_name(cohort_folder.RECORD).is_file():
         raise InputError(f"{place.parent}: cannot be seen from the worker. Put --out on a shared file system.")
     if _fingerprint_at(place) != expected:  # a worker may die just after it has saved
-        fit_trials(trials, settings, given, place, True, truth, device, progress)
+        fit_trials(call, trials, settings, given, place, True, truth, device, progress, nested=True)
     return str(folder.read_record(place)["diagnostics"]["verdict"])
 
 
-def _finish(path: Path, record: dict[str, Any], trials: Trials, places: Mapping[str, Path]) -> None:
-    from pixeldrift.report.cohort_page import cohort_page
+def _finish(call: Call, path: Path, record: dict[str, Any], trials: Trials, places: Mapping[str, Path]) -> None:
+    from pixeldrift.runs.reporting.cohort import cohort_page
 
     runs, rows = {person: folder.read_record(place) for person, place in places.items()}, trials.people()
     statuses = {person: run["diagnostics"]["status"] for person, run in runs.items()}
@@ -133,8 +138,21 @@ def _finish(path: Path, record: dict[str, Any], trials: Trials, places: Mapping[
     parameters = pd.concat([read_table(place / "parameters.csv") for place in places.values()], ignore_index=True)
     parameters = pd.concat([parameters, _population(parameters, record["settings"])], ignore_index=True)
     added = [apart(read_table(place / "trials.csv"))[1].set_axis(rows[person]) for person, place in places.items()]
-    page = cohort_page(record, runs, verdict, trials.describe(), parameters)
-    cohort_folder.write_summary(path, record, parameters, beside(trials.columns.table, gather(trials, added)), page)
+    tables = {"parameters": parameters.astype(dict.fromkeys(["estimate", "lower", "upper"], float))}
+    tables["predictive"] = _predictive(places.values())
+    files = cohort_page(call, trials, record, runs, verdict, tables).files_in(path)
+    cohort_folder.write_summary(
+        path, record, files | {"trials.csv": beside(trials.columns.table, gather(trials, added))}
+    )
+
+
+def _predictive(places: Iterable[Path]) -> pd.DataFrame:
+    """Everyone's rows of predictive.csv, but for anyone whose file has been deleted."""
+    kinds = dict.fromkeys(["participant", "condition", "measure"], object) | dict.fromkeys(
+        ["trials", "data", "data_se", "model"], float
+    )
+    found = [read_table(file)[list(kinds)] for place in places if (file := place / "predictive.csv").is_file()]
+    return pd.concat([pd.DataFrame(columns=list(kinds)), *found]).replace("", None).astype(kinds)
 
 
 def _population(parameters: pd.DataFrame, settings: Mapping[str, Any]) -> pd.DataFrame:

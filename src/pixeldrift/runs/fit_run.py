@@ -1,6 +1,7 @@
 """Fits one run, and writes its record."""
 
 import importlib
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,10 +13,11 @@ from typing import Any
 
 import torch
 
-from pixeldrift.analysis.behaviour import summarise
+from pixeldrift.analysis.predictive import ALL
+from pixeldrift.analysis.summary import MEASURES
 from pixeldrift.inference.diagnostics import MOST_PARETO_K
+from pixeldrift.io.calls import Call
 from pixeldrift.io.tables import beside
-from pixeldrift.model.coding import decisions
 from pixeldrift.model.quantities import parameter_draws
 from pixeldrift.model.settings import Settings, fingerprint
 from pixeldrift.progress import Progress
@@ -33,6 +35,7 @@ _MOST_UNRELIABLE = 0.01  # the share of trials whose leave-one-out score has a h
 
 
 def fit_trials(
+    call: Call,
     trials: Trials,
     settings: Settings,
     given: Given,
@@ -41,23 +44,27 @@ def fit_trials(
     truth: Mapping[str, float] | None,
     device: torch.device,
     progress: Progress,
+    nested: bool = False,
 ) -> Run:
-    """`fit`, with its arguments checked. `truth` marks the trials as simulated from those parameters."""
+    """`fit`, with its arguments checked.
+
+    `truth` marks the trials as simulated from those parameters. A run is `nested` if it is one of a cohort.
+    """
     started = time.perf_counter()
     with ExitStack() as stack:
         work = None if out is None else stack.enter_context(folder.claim(Path(out), overwrite))
         stack.enter_context(own_generators(device))
         if out is not None:  # Matplotlib takes seconds to load, which can pass while the fit waits on other things
-            threading.Thread(target=importlib.import_module, args=["pixeldrift.runs.checking.page"]).start()
+            threading.Thread(target=importlib.import_module, args=["pixeldrift.runs.reporting.page"]).start()
         result = fit_model(trials, settings, given, device, work, progress)
         record = _record(result, settings, device, time.perf_counter() - started, truth)
         record["fingerprint"] = fingerprint(trials, settings, given.encoder)
 
         @cache
-        def report() -> str:
-            from pixeldrift.runs.checking.page import fit_page
+        def report() -> folder.Report:
+            from pixeldrift.runs.reporting.page import fit_page
 
-            return fit_page(result, record)
+            return fit_page(result, record, call, nested)
 
         run = Run(_contents(result, record, report), result.model, given.module(settings))
         run._source = trials
@@ -67,7 +74,7 @@ def fit_trials(
     return run
 
 
-def _contents(result: Fit, record: dict[str, Any], report: Callable[[], str]) -> folder.Contents:
+def _contents(result: Fit, record: dict[str, Any], report: Callable[[], folder.Report]) -> folder.Contents:
     trials, model, summary = result.trials, result.model, result.summary
     table = beside(trials.columns.table, model.columns(result.encoded.held_out, trials.frame))
     tensors = model.tensors() | {"draws": torch.from_numpy(summary.draws)}
@@ -96,7 +103,8 @@ def _record(
     result: Fit, settings: Settings, device: torch.device, seconds: float, truth: Mapping[str, float] | None
 ) -> dict[str, Any]:
     trials, comparison, spec = result.trials, result.comparison, result.model.spec
-    data, model = (summarise(decisions(table, spec)) for table in (comparison.data, comparison.simulated))
+    behaviour = result.predictive.replicates.overall.loc[ALL].reindex(MEASURES)[["data", "model"]]
+    behaviour.loc["accuracy"] *= 1 if result.predictive.scored else math.nan
     held_out = replace(result.encoded.held_out, draws=result.model.held_out).within(trials.rows(*SPLITS))
     scored: dict[str, dict[str, float]] = {person: {} for person in spec.windows}
     for (person, name), value in parameter_draws(held_out).items():
@@ -115,7 +123,7 @@ def _record(
             ),
             "sampler": asdict(result.sample.diagnostics),
             "leave_one_out": _leave_one_out(result),
-            "behaviour": {"data": data.mean().to_dict(), "model": model.mean().to_dict()},
+            "behaviour": behaviour.to_dict(),
             "by_image": comparison.by_image and comparison.by_image.record(),
         },
         "training": {
@@ -140,7 +148,7 @@ def describe_input(trials: Trials, settings: Settings) -> dict[str, Any]:
         "reading": asdict(trials.options),
         "response_labels": list(trials.labels),
         "data": {
-            "source": trials.columns.name,
+            "source": Path(name).name if Path(name := trials.columns.name).is_absolute() else name,
             "sha256": trials.columns.digest,
             "rows": len(trials),
             "splits": trials.frame["split"].value_counts().to_dict(),

@@ -67,6 +67,16 @@ class Fitted(ABC):
 
     @property
     @abstractmethod
+    def report(self) -> str:
+        """One self-contained HTML page. In a notebook, the fit shows it by itself."""
+
+    def _repr_html_(self) -> str:
+        from pixeldrift.report.page.document import framed
+
+        return framed(self.report)
+
+    @property
+    @abstractmethod
     def _spec(self) -> Spec:
         """What a table must fit: the people, the labels and the canvas."""
 

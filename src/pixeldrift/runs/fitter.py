@@ -19,6 +19,7 @@ from pixeldrift.model.tensors import tensors_of
 from pixeldrift.progress import Progress
 from pixeldrift.runs.checking.baselines import Baseline, fit_baseline, fit_labels
 from pixeldrift.runs.checking.checks import Comparison, is_sound, judge
+from pixeldrift.runs.checking.predictive import Predictive
 from pixeldrift.runs.predicting import FittedModel
 from pixeldrift.runs.specifying import refuse_unidentified, specify
 from pixeldrift.runs.summary import Summary, summarise_draws
@@ -47,6 +48,7 @@ class Fit:
     model: FittedModel
     summary: Summary
     comparison: Comparison
+    predictive: Predictive
     verdict: Verdict
 
 
@@ -68,8 +70,14 @@ def fit_model(
         split = "test" if len(trials.rows("test")) else "validation"
         comparison = Comparison.of(split, trials, replace(encoded.held_out, draws=model.held_out), baseline)
         merged = feed.store.count_merged() if feed and not trials.options.task else 0
-        verdict = judge(trials, comparison, encoded.training, sample.diagnostics, summary, labels, merged)
-    return Fit(trials, encoded, sample, model, summary, comparison, verdict)
+        if encoded.training.history:  # an encoder that learned from some trials would look too good on those
+            predictive = Predictive.of(trials, modelled.within(trials.rows(split)), split, comparison.units)
+        else:
+            predictive = Predictive.of(trials, modelled, "modelled", None)
+        verdict = judge(
+            settings.seed, comparison, predictive, encoded.training, sample.diagnostics, summary, labels, merged
+        )
+    return Fit(trials, encoded, sample, model, summary, comparison, predictive, verdict)
 
 
 def _encode(

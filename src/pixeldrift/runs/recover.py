@@ -9,10 +9,12 @@ import torch
 
 from pixeldrift.analysis.recovery import summarise_recovery
 from pixeldrift.errors import InputError, checks_keywords
+from pixeldrift.io.calls import Call
 from pixeldrift.model.quantities import parameter_draws
 from pixeldrift.model.spec import POPULATION
 from pixeldrift.progress import Progress
 from pixeldrift.reading.read import Images, Place
+from pixeldrift.report.fits import add_fits
 from pixeldrift.report.recovery import fill_page
 from pixeldrift.report.results import Results, check_folder
 from pixeldrift.runs.analyses.subjects import list_runs
@@ -47,6 +49,7 @@ def recover(
             10, and once if the encoder has to be trained on behaviour again.
         images: The image folder, if it has moved, or the arrays that a saved run was fitted to.
     """
+    call = Call.of("recover", recover, locals())
     if out is not None:
         check_folder(Path(out), "recover")
     runs, progress, chosen = list_runs([opened(run)]), Progress(quiet), choose_device(device)
@@ -62,8 +65,9 @@ def recover(
                 tables.append(table)
                 progress.say(f"Refitted {len(tables)} of {len(runs) * repeats}.")
     estimates = pd.concat(tables, ignore_index=True)
-    results = Results("recover", "Parameter recovery", "The responses were simulated from the fit, on its own trials.")
-    fill_page(results, summarise_recovery(estimates), estimates, runs[0]._settings.interval)
+    results = Results(call, "Parameter recovery", "The responses were simulated from the fit, on its own trials.")
+    fill_page(results, summarise_recovery(estimates, interval := runs[0]._settings.interval), estimates, interval)
+    add_fits(results, {next(iter(own._spec.windows)): own.record for own in runs})
     if out is not None:
         results.save(out)
     return results

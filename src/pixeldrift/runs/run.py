@@ -168,7 +168,7 @@ class Run(Fitted):
     @property
     def report(self) -> str:
         """The report, as one self-contained HTML page."""
-        return self._contents.report()
+        return self._contents.report().page_in(self.path)
 
     @checks_keywords
     def save(self, path: Place, *, overwrite: bool = False) -> None:

@@ -1,7 +1,7 @@
 """The trials table as understood: standard columns, exclusions with their reasons, and splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import final
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pixeldrift.errors import counted, listing
+from pixeldrift.io.calls import Options
 from pixeldrift.io.columns import Columns, Labels, Mask, column_key
 from pixeldrift.trials.coding import Coded, code
 from pixeldrift.trials.exports import recognise
@@ -36,6 +37,7 @@ class Trials:
         labels: The response labels, in the order of the drifts. A go/no-go table has one, and on its no-go trials
             `target` is another label, or empty.
         windows: Each participant's window of modelled RTs, in seconds. In a table with no RTs it is `NO_WINDOW`.
+        read_with: The arguments of `read_trials`, for the command that a report gives.
     """
 
     columns: Columns
@@ -45,6 +47,7 @@ class Trials:
     windows: Windows
     stimuli: Stimuli | None
     samples: Samples | None = None
+    read_with: Options = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -11,6 +11,7 @@ import pandas as pd
 from pixeldrift.analysis.effects import person_measures
 from pixeldrift.analysis.summary import across_people
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.model.spec import POPULATION
 from pixeldrift.progress import Progress
 from pixeldrift.reading.read import Images, Place, Table
@@ -66,6 +67,7 @@ def analyze(
         scheduler: The address of a Dask scheduler, whose workers take one run each.
         quiet: Whether to print no progress.
     """
+    call = Call.of("analyze", analyze, locals())
     if out is not None:
         check_folder(Path(out), "analyze")
     progress = Progress(quiet)
@@ -76,7 +78,7 @@ def analyze(
         control=control,
         images=images, seed=seed, device=device, scheduler=scheduler,
     )  # fmt: skip
-    results = Results("analyze", "Behaviour and representations", analysis.simulated)
+    results = Results(call, "Behaviour and representations", analysis.simulated)
     fill_page(results, analysis, numbered=False)
     for notice in results.notices:
         progress.say(notice)
@@ -150,7 +152,7 @@ def run_analysis(
         tables,
         by_person,
         [text if len(names) == len(jobs) else f"For {listing(names, 3)}: {text}" for text, names in notices.items()],
-        [run.record for run in runs],
+        {subject.name: run.record for run, subject in zip(runs, subjects, strict=True)},
         {person: reason for fit in fits if isinstance(fit, Cohort) for person, reason in fit.failures.items()},
         control,
     )

@@ -14,6 +14,7 @@ from pixeldrift.analysis.explaining.maps import Map, Mapper
 from pixeldrift.analysis.explaining.observer import Observer, mean_coefficients
 from pixeldrift.analysis.explaining.reliance import Reliance, measure_reliance
 from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.io.pictures import Canvas
 from pixeldrift.io.tables import apart, typed
 from pixeldrift.model.coding import decisions
@@ -85,6 +86,7 @@ def explain(
         device: "auto", "cpu", "cuda" or "mps".
         quiet: Whether to print no progress.
     """
+    call = Call.of("explain", explain, locals())
     check_choice("change", change, KINDS)
     if not 1 <= sample <= _MOST_SAMPLED or seed < 0 or not 0 <= stimuli <= _MOST_STIMULI:
         raise InputError(
@@ -142,7 +144,7 @@ def explain(
         made = make_stimuli(run, observer, trials, sources, change, strength, chosen, progress)
 
     simulated = "The run was fitted to a simulated player, not a person." if run.record["simulated_from"] else ""
-    results = Results("explain", "What the model sees", simulated)
+    results = Results(call, "What the model sees", simulated)
     found = Explanation(
         run.record, as_tuple(where), subject, share * canvas.extent, reliance, maps, ranked,
         examples, made,

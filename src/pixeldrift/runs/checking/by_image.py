@@ -5,6 +5,7 @@ import pandas as pd
 
 from pixeldrift.analysis.evaluation import FEWEST_TO_CORRELATE, MEASURES, Evaluation
 from pixeldrift.analysis.verdict import Check
+from pixeldrift.io.calls import Options
 from pixeldrift.trials.factors import natural_order
 from pixeldrift.trials.options import column_for
 from pixeldrift.trials.splits import picture_names
@@ -42,17 +43,21 @@ def why_unjudged(evaluation: Evaluation, things: str) -> str:
     return f"people have too few trials each, or do the same on all {things}."
 
 
-def check_by_image(evaluation: Evaluation, images: str, sees: bool) -> Check:
+def check_by_image(evaluation: Evaluation, images: str, sees: bool, retry: Options) -> Check:
     """Only a model that `sees` the images is expected to tell them apart, and only as far as people's means do."""
     name = "Predicts each image"
     if not evaluation.agreements:
-        return Check(name, "ok", f"Cannot be judged: {why_unjudged(evaluation, 'images')}")
+        return Check(name, "ok", f"Cannot be judged: {why_unjudged(evaluation, 'images')}", unclear=True)
     text = evaluation.describe(images)
     if short := [MEASURES[measure] for measure, own in evaluation.agreements.items() if own.falls_short]:
         missed = f"It misses most of how the images differ in {' and '.join(short)}."
-        return Check(name, "caution" if sees else "ok", f"Poorly: {text} {missed}")
+        if sees:
+            return Check(name, "caution", f"Poorly: {text} {missed}", retry=retry)
+        return Check(name, "ok", f"Not expected of a model that sees no pixels: {text} {missed}", unclear=True)
     if all(own.ceiling <= 0.5 for own in evaluation.agreements.values()):
-        return Check(name, "ok", f"Cannot be judged, as the images' means differ by little more than noise: {text}")
+        return Check(
+            name, "ok", f"Cannot be judged, as the images' means differ by little more than noise: {text}", unclear=True
+        )
     if all(own.r >= own.ceiling / 2 and own.lower > 0 for own in evaluation.agreements.values() if own.ceiling > 0.5):
         return Check(name, "ok", f"Yes: {text}")
-    return Check(name, "ok", f"Not clearly: {text}")
+    return Check(name, "ok", f"Not clearly: {text}", unclear=True)

@@ -1,7 +1,7 @@
 """The checks of a model against held-out trials, and the verdict that gathers all checks."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import final
 
@@ -9,33 +9,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pixeldrift.analysis.behaviour import conditional_accuracy, congruency
 from pixeldrift.analysis.evaluation import Evaluation, evaluate_by
 from pixeldrift.analysis.verdict import Check, Verdict, graded, name_people
 from pixeldrift.inference.sampler import Diagnostics
 from pixeldrift.inference.scores import FEWEST_IMAGES, sampled_units, standard_error
-from pixeldrift.model.coding import decisions
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.runs.checking.baselines import Baseline
 from pixeldrift.runs.checking.by_image import check_by_image, image_keys, which_images
 from pixeldrift.runs.checking.convergence import check_convergence
 from pixeldrift.runs.checking.data import check_chance, check_exclusions, check_images, check_omissions
 from pixeldrift.runs.checking.dynamics import check_approximation, check_t0
+from pixeldrift.runs.checking.predictive import (
+    Predictive,
+    check_congruency,
+    check_distributions,
+    check_fast_errors,
+    check_means,
+)
+from pixeldrift.runs.checking.remedies import NO_ENCODER, another_model, with_deadline
 from pixeldrift.runs.summary import Summary
 from pixeldrift.training.encoded import Training
-from pixeldrift.trials.accuracy import correctness
 from pixeldrift.trials.splits import SPLITS
 from pixeldrift.trials.trials import Trials
 
-_SIMULATED_TRIALS = 100_000
 _NEGLIGIBLE, _NOTABLY_WORSE = 0.001, 0.02  # nats per trial
-_FEWEST_FOR_QUINTILES = 10  # trials a person
 
 
 @final
 @dataclass(frozen=True)
 class Comparison:
-    """The trials of one split, beside the model's simulations of them and its log-likelihoods.
+    """The trials of one split, beside the model's log-likelihoods.
 
     `units` labels what was sampled besides trials, by their rows: the images or groups that are held out whole, or
     else the images, if the whole table has so many that they are a sample.
@@ -44,7 +47,6 @@ class Comparison:
     split: str
     prediction: Prediction
     data: pd.DataFrame
-    simulated: pd.DataFrame
     log_lik: NDArray[np.float64]
     baseline: Baseline
     units: pd.Series | None
@@ -68,16 +70,17 @@ class Comparison:
         frame = trials.frame
         rows = np.flatnonzero(frame["split"] == split)
         own = prediction.within(rows)
-        data, simulated = frame.iloc[rows].assign(row=rows), own.replay(frame, _SIMULATED_TRIALS)
+        data = frame.iloc[rows].assign(row=rows)
         if not own.spec.timed:
             data["rt"] = np.nan
         units = sampled_units(trials.held_out_units(), prediction.images(), own.rows)
-        return Comparison(split, own, data, simulated, own.log_lik(), baseline, units, trials)
+        return Comparison(split, own, data, own.log_lik(), baseline, units, trials)
 
 
 def judge(
-    trials: Trials,
+    seed: int,
     comparison: Comparison,
+    predictive: Predictive,
     training: Training,
     sampler: Diagnostics,
     summary: Summary,
@@ -85,21 +88,27 @@ def judge(
     merged: int,
 ) -> Verdict:
     """`labels` is the model that is given the labels instead of the images, of which `merged` became identical."""
-    spec, frame = comparison.prediction.spec, trials.frame
-    seen = Check("Has test trials", "caution", "No: these checks use trials that the fit has seen.")
+    spec, trials = comparison.prediction.spec, comparison.trials
+    seen = Check(
+        "Has test trials", "caution", "No: the fit has seen every trial. Mark some as 'test', or drop 'split'."
+    )
+    size = spec.canvas.size if spec.canvas else 0
+    sharper = {"training": "fine-tuned"} if training.method == "frozen" else {"image_size": min(512, 2 * size)}
+    images = which_images(trials, comparison.split)
     checks = [
-        check_convergence(training, sampler, summary.coefficients),
-        *check_behaviour(comparison),
-        comparison.by_image
-        and check_by_image(comparison.by_image, which_images(trials, comparison.split), bool(spec.canvas)),
+        check_convergence(training, sampler, summary.coefficients, seed),
+        *_check_essentials(comparison, predictive),
+        check_distributions(predictive),
+        check_congruency(predictive),
+        check_fast_errors(predictive),
+        comparison.by_image and check_by_image(comparison.by_image, images, bool(spec.canvas), sharper),
         labels and _check_labels(comparison, labels),
-        None if spec.withheld else _check_fast_errors(comparison),
-        check_t0(spec, summary.parameters, frame),
+        check_t0(spec, summary.parameters, trials.frame),
         check_approximation(comparison.prediction),
-        check_omissions(frame) if spec.timed else None,
-        None if spec.withheld else check_chance(frame, spec.labels),
-        check_exclusions(frame, list(spec.windows)),
-        check_images(merged),
+        check_omissions(trials) if spec.timed else None,
+        None if spec.withheld else check_chance(trials, spec.labels),
+        check_exclusions(trials, list(spec.windows)),
+        check_images(merged, size),
         seen if comparison.split != "test" else None,
     ]
     return Verdict([check for check in checks if check])
@@ -107,8 +116,16 @@ def judge(
 
 def is_sound(comparison: Comparison) -> bool:
     """Whether an encoder has learned enough that training it again would not help."""
-    failed = any(check.status == "failed" for check in check_behaviour(comparison))
+    predictive = Predictive.of(comparison.trials, comparison.prediction, comparison.split, comparison.units)
+    failed = any(check.status == "failed" for check in _check_essentials(comparison, predictive))
     return not failed and _gain(comparison, comparison.baseline)[0] > 0
+
+
+def _check_essentials(comparison: Comparison, predictive: Predictive) -> list[Check]:
+    """The checks that can fail. A model that sees nothing has no baseline to beat."""
+    baseline = [_check_baseline(comparison)] if comparison.baseline.without else []
+    drifts = [_check_drifts(comparison)] if comparison.prediction.spec.timed else []
+    return [*baseline, *check_means(predictive), *drifts]
 
 
 def _gain(comparison: Comparison, other: Baseline) -> tuple[float, float, str]:
@@ -126,8 +143,8 @@ def _check_labels(comparison: Comparison, labels: Baseline) -> Check:
     if gain > max(2 * error, _NEGLIGIBLE):
         return Check(name, "ok", f"Yes: {figures} over {other}.")
     if gain + 2 * error < -_NOTABLY_WORSE:
-        return Check(name, "caution", f"No, and they predict less: {figures} against {other}.")
-    return Check(name, "ok", f"Not detectably: {figures} against {other}.")
+        return Check(name, "caution", f"No, and they predict less: {figures} against {other}.", retry=NO_ENCODER)
+    return Check(name, "ok", f"Not detectably: {figures} against {other}.", unclear=True)
 
 
 def _check_baseline(comparison: Comparison) -> Check:
@@ -138,85 +155,18 @@ def _check_baseline(comparison: Comparison) -> Check:
     if gain > max(2 * error, _NEGLIGIBLE):
         return Check(name, "ok", f"Yes: {figures} over {other}.")
     if gain + 2 * error < -_NOTABLY_WORSE:
-        return Check(name, "failed" if sees else "caution", f"No, and it predicts less: {figures} against {other}.")
+        text, retry = f"No, and it predicts less: {figures} against {other}.", {"formula": None, "vary": None}
+        return Check(name, "failed" if sees else "caution", text, retry=NO_ENCODER if sees else retry)
     if sees:
         text = "Either the images do not matter to these choices, or the encoder needs more trials to find how."
-        return Check(name, "caution", f"Not detectably: {figures} against {other}. {text}")
+        return Check(name, "caution", f"Not detectably: {figures} against {other}. {text}", retry=NO_ENCODER)
     text = "Their intervals are the sharper test, above all of a difference between groups of people."
     return Check(
         name,
         "ok",
         f"Not detectably: {figures} against {other}. {text * bool(comparison.prediction.spec.variables)}".strip(),
+        unclear=True,
     )
-
-
-def _check_match(
-    name: str, comparison: Comparison, real: pd.Series, drawn: pd.Series, tolerance: float, unit: str
-) -> Check:
-    """A difference of means is a caution past `tolerance` and 3 SE, and a failure 2 SE past twice `tolerance`."""
-    data = real.groupby(comparison.data["participant"], sort=False).agg(["mean", "count", "var"])
-    model = drawn.groupby(comparison.simulated["participant"], sort=False).agg(["mean", "var"])
-    variance = pd.concat([model["var"], data["var"]], axis=1).max(axis=1)
-    # A limit of 3.5 SE keeps false alarms rare among a hundred people, whose own fits are uncertain too.
-    limit = np.maximum(2 * tolerance, 3.5 * np.sqrt(variance / data["count"]))
-    off = (model["mean"] - data["mean"]).abs() > limit
-    people = [str(person) for person in off.index[off]]
-    gap, error = abs(drawn.mean() - real.mean()), math.sqrt(variance.mean() / real.count())
-    if comparison.units is not None:  # what the model misses about an image, it misses on all of that image's trials
-        expected = drawn.groupby(comparison.simulated["row"]).mean()
-        misses = (real.set_axis(comparison.data["row"]) - expected).dropna()
-        error = float(np.fmax(error, standard_error(misses, comparison.units[misses.index]))) if len(misses) else error
-    text = f"model {unit.format(drawn.mean())}, data {unit.format(real.mean())} on {comparison.split} trials"
-    if len(data) >= 5 and data["mean"].std() > 0:
-        text += f"; r = {data['mean'].corr(model['mean']):.2f} across people"
-    if people and len(data) > 1:
-        text += f". It is far off for {name_people(people)}"
-    return graded(
-        name,
-        gap - 2 * error > 2 * tolerance or off.sum() > max(1, len(off) / 2),
-        gap > max(tolerance, 3 * error),
-        text,
-        people,
-        "Within sampling error" if gap > tolerance else "Yes",
-    )
-
-
-def _check_accuracy(comparison: Comparison) -> Check:
-    """Without a target, "accuracy" is how often the response is the one with the highest drift."""
-    data, simulated, name = comparison.data, comparison.simulated, "Accuracy matches"
-    if (spec := comparison.prediction.spec).withheld:
-        data, simulated = decisions(data, spec), decisions(simulated, spec)
-    elif (data["target"] == "").all():
-        favoured = comparison.prediction.distribution().offered_drift(-math.inf).argmax(1).numpy()
-        target = pd.Series(np.array(comparison.prediction.spec.labels, dtype=object)[favoured], data["row"])
-        data, simulated = (table.assign(target=table["row"].map(target)) for table in (data, simulated))
-        name = "Share of favoured responses matches"
-    real = correctness(data)
-    return _check_match(
-        name, comparison, real, correctness(simulated), 0.01 + 0.1 * min(0.3, 1 - real.mean()), "{:.1%}"
-    )
-
-
-def _check_shares(comparison: Comparison) -> Check:
-    """The share of the response on which model and data differ most."""
-    real, drawn = (
-        table["response"].where(table["response"] != "") for table in (comparison.data, comparison.simulated)
-    )
-    gaps = real.value_counts(normalize=True).sub(drawn.value_counts(normalize=True), fill_value=0).abs().round(12)
-    label = str(gaps.sort_index().idxmax())
-    real, drawn = ((own == label).astype(float).where(own.notna()) for own in (real, drawn))
-    check = _check_match("Response shares match", comparison, real, drawn, 0.03, "{:.1%}")
-    return replace(check, text=check.text.replace(": model", f": for '{label}', model", 1))
-
-
-def _check_rt(comparison: Comparison) -> Check:
-    real, drawn = 1000 * comparison.data["rt"], 1000 * comparison.simulated["rt"]
-    return _check_match("Mean RT matches", comparison, real, drawn, 0.035 * real.mean(), "{:.0f} ms")
-
-
-def _check_omission_rate(comparison: Comparison) -> Check:
-    real, drawn = ((table["response"] == "").astype(float) for table in (comparison.data, comparison.simulated))
-    return _check_match("Omissions match", comparison, real, drawn, 0.01 + 0.1 * real.mean(), "{:.1%}")
 
 
 def _check_drifts(comparison: Comparison) -> Check:
@@ -235,48 +185,11 @@ def _check_drifts(comparison: Comparison) -> Check:
     )
     if people and len(by_person) > 1:
         text += f". One of these is large for the {'people' if people[1:] else 'participant'} {name_people(people)}"
+    retry = another_model(comparison.prediction.spec)
     if by_person["lost"].max() > 0.2 and not comparison.prediction.spec.deadline:
         text += (
             f". Up to {by_person['lost'].max():.0%} of a person's mass is outside the window, so the estimates lean on "
             "trials that were never seen. If responses had a time limit, pass it as --deadline"
         )
-    return graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people)
-
-
-def check_behaviour(comparison: Comparison) -> list[Check]:
-    """A model that sees nothing has no baseline to beat. In a go/no-go task, omissions are the other response."""
-    spec = comparison.prediction.spec
-    wanted = [
-        (_check_baseline, bool(comparison.baseline.without)),
-        (_check_accuracy, not spec.withheld or (comparison.data["target"] != "").any()),
-        (_check_shares, not spec.withheld),
-        (_check_rt, spec.timed),
-        (_check_omission_rate, spec.deadline),
-        (_check_drifts, spec.timed),
-    ]
-    return [check(comparison) for check, applies in wanted if applies]
-
-
-def _check_fast_errors(comparison: Comparison) -> Check | None:
-    """Is the model as inaccurate as people are on their fastest fifth of conflict trials, or of all trials?"""
-    spec, conflict = comparison.prediction.spec, (congruency(comparison.data) == "incongruent").any()
-    data, simulated = (
-        table[(congruency(table) == "incongruent" if conflict else table["target"] != "") & table["rt"].notna()]
-        for table in (comparison.data, comparison.simulated)
-    )
-    if min(len(data), len(simulated)) < _FEWEST_FOR_QUINTILES * len(spec.windows):
-        return None
-    real, drawn = (conditional_accuracy(table)["accuracy"].iloc[0] for table in (data, simulated))
-    middle = (real + drawn) / 2
-    text = f"the fastest fifth of {'incongruent ' * bool(conflict)}trials is {real:.0%} correct in the data"
-    text += f" and {drawn:.0%} in the model"
-    if drawn - real <= max(0.05, 3 * math.sqrt(middle * (1 - middle) * 5 / len(data))):
-        return Check("Fast errors are matched", "ok", f"None is clearly missed: {text}.")
-    fix = ""
-    if spec.readout and spec.readout.channels == 1 and not spec.frames:
-        fix = " Let the image set the starts too, with --from-image drift,start."
-    elif not spec.canvas and all(term[0] != "start" for term in spec.terms):
-        fix = " Let the starts vary, with --vary start=COLUMN or, with an encoder, --from-image drift,start."
-    elif spec.decision not in ("dual-route", "dmc"):
-        fix = " --decision dual-route can make more of them."
-    return Check("Fast errors are matched", "caution", f"No: {text}.{fix}")
+        retry = with_deadline(comparison.trials)
+    return graded("Drifts are positive", shares["negative"].mean() > 0.5, False, text, people, retry)

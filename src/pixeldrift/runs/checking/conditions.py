@@ -4,22 +4,24 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.analysis.behaviour import congruency
-from pixeldrift.runs.fitter import Fit
+from pixeldrift.analysis.predictive import ALL
+from pixeldrift.model.prediction import Prediction
 from pixeldrift.stimuli.dot_movies import DotMovies
 from pixeldrift.trials.factors import natural_order
 from pixeldrift.trials.options import column_for
+from pixeldrift.trials.trials import Trials
 
 _MOST_LEVELS = 12
 
 
-def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
-    """What the conditions are, and the condition of each compared trial, indexed by its row in the table.
+def choose_conditions(trials: Trials, prediction: Prediction) -> tuple[str, pd.Series]:
+    """What the conditions are, and the condition of each predicted trial, indexed by its row in the table.
 
     The first of these with 2 to 12 levels is used: congruency, coherence, a formula's column, the image, the model's
     own idea of difficulty, and the target.
     """
-    data, columns, prediction = fit.comparison.data, fit.trials.columns, fit.comparison.prediction
-    rows, spec = data["row"].to_numpy(), prediction.spec
+    rows, spec, columns = prediction.rows, prediction.spec, trials.columns
+    data = trials.frame.iloc[rows]
 
     def levels(column: str) -> pd.Categorical:
         values = columns.labels(column)[rows]
@@ -29,7 +31,7 @@ def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
         return pd.Categorical(values, sorted(distinct, key=lambda label: natural_order([label])))
 
     candidates = [("congruency", pd.Categorical(congruency(data)))]
-    if isinstance(fit.trials.stimuli, DotMovies):
+    if isinstance(trials.stimuli, DotMovies):
         coherence = abs(columns.parse("coherence")[0][rows])
         candidates += [("coherence", levels("coherence")), ("coherence", pd.qcut(coherence, 4, duplicates="drop"))]
     for variable in spec.variables.values():
@@ -37,7 +39,7 @@ def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
         if not variable.levels:
             candidates.append((variable.column, pd.qcut(columns.parse(variable.column)[0][rows], 4, duplicates="drop")))
     if spec.canvas:
-        if column := column_for(columns, fit.trials.options, "image"):
+        if column := column_for(columns, trials.options, "image"):
             candidates.append(("image", levels(column)))
         best, second = prediction.distribution().offered_drift(-np.inf).topk(2).values.T.numpy()
         rank = pd.Series(best - second).groupby(data["participant"].to_numpy()).rank(pct=True)
@@ -47,6 +49,4 @@ def choose_conditions(fit: Fit) -> tuple[str, pd.Series]:
     for name, values in candidates:
         if 2 <= len(values.remove_unused_categories().categories) <= _MOST_LEVELS:
             return name, pd.Series(values.rename_categories(str), rows)
-    return "nothing, as the table names no conditions", pd.Series(
-        pd.Categorical(np.full(len(rows), "all trials")), rows
-    )
+    return "nothing, as the table names no conditions", pd.Series(pd.Categorical(np.full(len(rows), ALL)), rows)

@@ -11,6 +11,7 @@ from pixeldrift.analysis.verdict import Check
 from pixeldrift.decision.base import COURSE, FRAME
 from pixeldrift.decision.dynamic.model import DynamicDiffusion
 from pixeldrift.decision.lca.model import LeakyCompeting
+from pixeldrift.io.calls import Options
 from pixeldrift.model.prediction import Prediction
 from pixeldrift.model.spec import POPULATION, Spec
 from pixeldrift.stimuli.movies import Movies
@@ -32,14 +33,14 @@ def check_t0(spec: Spec, parameters: pd.DataFrame, frame: pd.DataFrame) -> Check
     row = rows[rows["participant"] == POPULATION].iloc[0] if len(rows) > 1 else rows.iloc[0]
     if row["estimate"] >= _SHORTEST_T0 or row["upper"] >= _CLEARLY:
         return None
-    fix = '--prior "t0=normal(0.3, 0.03)"'
+    retry: Options = {"prior": ["t0=normal(0.3, 0.03)"]}
     if len(spec.labels) == 2 and "st0" not in spec.model.coordinates:
-        fix = f"--decision {'ddm-full' if 'z' in spec.model.coordinates else 'ddm'}"
+        retry = {"decision": "ddm-full" if "z" in spec.model.coordinates else "ddm"}
     text = (
         f"No: it is {1000 * row['estimate']:.0f} ms, but seeing and responding take over {1000 * _SHORTEST_T0:.0f}. "
-        f"Do not read it as that time. Fit again with {fix}, and set the two side by side with pixeldrift compare."
+        "Do not read it as that time."
     )
-    return Check("t0 is plausible", "caution", text)
+    return Check("t0 is plausible", "caution", text, retry=retry)
 
 
 def check_approximation(prediction: Prediction) -> Check | None:
@@ -51,9 +52,9 @@ def check_approximation(prediction: Prediction) -> Check | None:
         return None
     text = (
         f"Perhaps not: {share:.0%} of trials have parameters, or a number of responses, beyond those that the "
-        "approximate density of lca was made for. Its estimates may be off. Compare it with --decision rdm."
+        "approximate density of lca was made for. Its estimates may be off."
     )
-    return Check("The density is close", "caution", text)
+    return Check("The density is close", "caution", text, retry={"decision": "rdm"})
 
 
 def mean_course(

@@ -5,13 +5,11 @@ import json
 import re
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from pixeldrift.errors import InputError
 from pixeldrift.io.ownership import is_vacant, own_record
@@ -49,29 +47,33 @@ def claim(path: Path) -> Iterator[dict[str, Any] | None]:
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
     """Mark a new folder as a cohort's, before anyone is fitted."""
-    write_files(path, {RECORD: _as_json(record)})
+    write_files(path, {RECORD: _as_json(record, path)})
 
 
-def write_summary(
-    path: Path, record: dict[str, Any], parameters: pd.DataFrame, trials: pd.DataFrame, report: str
-) -> None:
+def write_summary(path: Path, record: dict[str, Any], files: Mapping[str, Content]) -> None:
     """Write the files that gather everyone's results, and mark the cohort as finished."""
-    finished = _as_json({**record, "finished": True})
-    write_files(path, {"parameters.csv": parameters, "trials.csv": trials, "report.html": report, RECORD: finished})
+    earlier = folder.report_files(path, read_record(path))
+    folder.refuse_others_files(path, files, [*FILES, *earlier])
+    finished = {**record, "finished": True, "report_files": [name for name in files if name not in FILES]}
+    write_files(path, {**files, RECORD: _as_json(finished, path)}, remove=set(earlier) - set(files))
 
 
-def _as_json(record: dict[str, Any]) -> str:
-    return json.dumps(record, indent=1, ensure_ascii=False)
+def _as_json(record: dict[str, Any], path: Path) -> str:
+    return json.dumps(folder.stored(record, path), indent=1, ensure_ascii=False)
 
 
-def copy(source: Path, people: Iterable[str], target: Path) -> None:
+def copy(source: Path, people: Collection[str], target: Path) -> None:
     """Copy a finished cohort, with the people's folders that are named, to a new or empty folder."""
     if not is_vacant(target):
         raise InputError(f"{target}: already exists. Save a cohort to a new or empty folder.")
-    files = [file for person in people for file in (source / person).rglob("*") if file.is_file()]
-    names = [*(file.relative_to(source).as_posix() for file in files), *FILES[::-1]]  # the record comes last
+    record, files = (
+        read_record(source),
+        [file for own in people for file in (source / own).rglob("*") if file.is_file()],
+    )
+    names = [*(file.relative_to(source).as_posix() for file in files), *folder.report_files(source, record), *FILES[1:]]
     copies: dict[str, Content] = {name: partial(shutil.copyfile, source / name) for name in names}
-    write_files(target, copies)
+    copies |= {f"{own}/{folder.RECORD}": _as_json(folder.read_record(source / own), target / own) for own in people}
+    write_files(target, copies | {RECORD: _as_json(record, target)})
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -81,4 +83,4 @@ def read_record(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path}: its {RECORD} is damaged, or is another program's. Restore it, or pass the people's own folders."
         )
-    return record
+    return folder.as_read(record, path)

@@ -5,11 +5,11 @@ import json
 import math
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, final
+from typing import Any, Protocol, final
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -17,7 +17,8 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from pixeldrift.errors import InputError, listing
-from pixeldrift.io.ownership import is_vacant, own_record
+from pixeldrift.io.ownership import is_vacant, own_record, present
+from pixeldrift.io.paths import portable, restored
 from pixeldrift.io.tables import read_table
 from pixeldrift.io.writing import DRAFT_PREFIX, Content, naming_failures, write_files
 
@@ -35,6 +36,26 @@ _LOCK = "pixeldrift.lock"
 _CHECKPOINT = re.compile(r"[0-9a-f]{16}.*\.safetensors")
 
 
+class Report(Protocol):
+    """A page, and the tables and figures that go with it. Its commands depend on the folder that it is in."""
+
+    def page_in(self, folder: Path | None) -> str: ...
+
+    def files_in(self, folder: Path) -> dict[str, bytes]: ...
+
+
+@final
+@dataclass(frozen=True)
+class _StoredReport:
+    files: dict[str, bytes]
+
+    def page_in(self, folder: Path | None) -> str:
+        return self.files["report.html"].decode(errors="replace")
+
+    def files_in(self, folder: Path) -> dict[str, bytes]:
+        return self.files
+
+
 @final
 @dataclass(frozen=True)
 class Contents:
@@ -45,13 +66,35 @@ class Contents:
     parameters: pd.DataFrame
     coefficients: pd.DataFrame
     trials: pd.DataFrame
-    report: Callable[[], str]
+    report: Callable[[], Report]
     by_image: pd.DataFrame | None
 
 
 def files_of(record: dict[str, Any]) -> tuple[str, ...]:
     """The files of the run that has this run.json, as paths inside its folder."""
     return (*FILES_BY_FORMAT[record["format_version"]], *[BY_IMAGE] * bool(_image_rows(record)))
+
+
+def report_files(folder: Path, record: dict[str, Any]) -> list[str]:
+    """The files that came with the page and are still there. A run needs none of them."""
+    return present(folder, record.get("report_files", ()))
+
+
+def stored(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A record as `folder` keeps it: its paths lead from there, and name no home folder."""
+    return _with_paths(record, lambda path: portable(Path(path), folder))
+
+
+def as_read(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The inverse of `stored`."""
+    return _with_paths(record, lambda path: str(restored(path, folder)))
+
+
+def _with_paths(record: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    places = [(entry, key) for entry, key in [("images", "folder"), ("samples", "file")] if record.get(entry)]
+    return record | {
+        entry: record[entry] | {key: record[entry][key] and change(record[entry][key])} for entry, key in places
+    }
 
 
 def _image_rows(record: dict[str, Any]) -> int:
@@ -107,13 +150,17 @@ def _replaceable(folder: Path, names: Iterable[str]) -> tuple[str, ...]:
     own: tuple[str, ...] = ()
     if record := own_record(folder / RECORD):
         check_version(folder, record)
-        own = files_of(record)
+        own = (*files_of(record), *report_files(folder, record))
+    refuse_others_files(folder, names, own)
+    return own
+
+
+def refuse_others_files(folder: Path, names: Iterable[str], own: Collection[str]) -> None:
     if taken := [name for name in names if name not in own and (folder / name).exists()]:
         raise InputError(
             f"{folder}: holds {listing(taken)}, which no fit wrote and this one would replace. Move what is yours, "
             "or choose another --out."
         )
-    return own
 
 
 @contextmanager
@@ -135,17 +182,18 @@ def locked(file: Path, folder: Path) -> Iterator[None]:
 
 def write_run(folder: Path, contents: Contents) -> None:
     """Write a run, in the format of its record, to a folder that has been claimed. The user's own files there stay."""
-    weights, record = save(contents.weights), _finite(contents.record)
+    weights, record = save(contents.weights), _finite(stored(contents.record, folder))
     record["sha256"] = {"weights": hashlib.sha256(weights).hexdigest(), "record": _record_hash(record)}
     available: dict[str, Content] = {
         "weights.safetensors": weights,
         "parameters.csv": contents.parameters,
         "coefficients.csv": contents.coefficients,
         "trials.csv": contents.trials,
-        "report.html": contents.report(),
         BY_IMAGE: pd.DataFrame(contents.by_image),
     }
-    files = {name: available[name] for name in files_of(record) if name != RECORD}
+    report = contents.report().files_in(folder)
+    record["report_files"] = [name for name in report if name not in FILES]
+    files: dict[str, Content] = report | {name: available[name] for name in files_of(record) if name in available}
     files[RECORD] = json.dumps(record, indent=1, ensure_ascii=False)  # last, because it marks the run as finished
     write_files(folder, files, remove=set(_replaceable(folder, files)) - set(files))
 
@@ -197,7 +245,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         raise _damaged(folder, f"{missing[0]} is missing")
     if not intact:
         raise _damaged(folder, "run.json has been changed")
-    return record
+    return as_read(record, folder)
 
 
 def read_run(folder: Path) -> Contents:
@@ -211,7 +259,9 @@ def read_run(folder: Path) -> Contents:
         raise _damaged(folder, f"trials.csv has {len(trials):,} rows instead of {rows:,}")
     if "upper" not in parameters or len(parameters) != record["parameter_rows"]:
         raise _damaged(folder, "parameters.csv has lost rows or columns")
-    report = (folder / "report.html").read_text(encoding="utf-8", errors="replace")
+    report = _StoredReport(
+        {name: (folder / name).read_bytes() for name in ["report.html", *report_files(folder, record)]}
+    )
     coefficients = read_table(folder / "coefficients.csv") if "coefficients.csv" in files_of(record) else pd.DataFrame()
     if len(coefficients) != record.get("coefficient_rows", 0):
         raise _damaged(folder, "coefficients.csv has lost rows")

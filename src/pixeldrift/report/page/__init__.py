@@ -1,0 +1,1 @@
+"""The parts of the frame that all pages share."""

@@ -1,0 +1,61 @@
+"""The options with which to fit again, for the cautions that several checks share."""
+
+import math
+from collections.abc import Sequence
+
+from pixeldrift.io.calls import Options
+from pixeldrift.model.spec import Spec
+from pixeldrift.trials.congruency import distractor_column
+from pixeldrift.trials.options import column_for
+from pixeldrift.trials.trials import Trials
+
+_OF_AN_ENCODER = ("training", "epochs", "augment", "draw", "image_size", "background", "pretrained", "share")
+NO_ENCODER: Options = {"encoder": "none"} | dict.fromkeys([*_OF_AN_ENCODER, "recipe", "from_image"])
+
+
+def another_model(spec: Spec) -> Options:
+    """The next decision model to try, when this one misses the shape of the data."""
+    if spec.decision in ("ddm", "ddm-simple"):
+        return {"decision": "ddm-full"}
+    if spec.decision in ("ddm-full", "dmc"):
+        return {"bound": "exponential"} if spec.bound == "flat" else {"leak": True}
+    if not spec.timed:
+        return {"pooling": "none"} if len(spec.windows) > 1 else {"fix": None, "prior": None}
+    if spec.decision.startswith("lba"):
+        return {"decision": "ddm" if len(spec.labels) == 2 else "rdm"}
+    return {"decision": "lba"}
+
+
+def without_people(trials: Trials, people: Sequence[str]) -> Options:
+    """Leaves them out, unless nobody would be left."""
+    column = column_for(trials.columns, trials.options, "participant")
+    return {"where": [f"{column}!={person}" for person in people]} if set(trials.windows) - set(people) else {}
+
+
+def with_deadline(trials: Trials) -> Options:
+    """The time limit is taken to be just after the slowest response."""
+    return {"deadline": math.ceil(10 * trials.frame["rt"][trials.frame["reason"] == ""].max()) / 10, "rt_range": None}
+
+
+def with_congruency(trials: Trials, spec: Spec) -> Options:
+    """Lets the distractor move the drifts or, if something already does, the starts."""
+    if spec.readout:
+        return (
+            {"from_image": "drift,start"}
+            if spec.readout.channels == 1 and spec.timed and not spec.frames
+            else another_model(spec)
+        )
+    target, distractor = (
+        column_for(trials.columns, trials.options, "target"),
+        distractor_column(trials.columns, trials.options),
+    )
+    if distractor is None or spec.model.pulsed:
+        return another_model(spec)
+    names_sides = trials.columns.labels(distractor)[trials.frame["flanker"] != ""][0] in spec.labels
+    term = f"cat({target}):cat({distractor})" if target and names_sides else f"cat({distractor})"
+    for parameter in ["drift", *["start"] * spec.timed]:
+        if not any(own[0] == parameter and own[1:] for own in spec.terms):
+            return {"vary": [f"{parameter}={term}"]}
+    return (
+        another_model(spec) if spec.variables.keys() & {f"C({distractor})", distractor} else {"vary": [f"drift={term}"]}
+    )

@@ -1,0 +1,1 @@
+"""The pages of a fit and of a cohort."""
