@@ -33,8 +33,13 @@ def one_study(model, people, trials, study):
     )
     about = dict(zip(KEY, (model, people, trials, study), strict=True))
     converged = run.verdict.checks[0].status == "ok"
+    cautions = "; ".join(check.name for check in run.verdict.checks if check.status != "ok")
     return rows.reset_index(names="row").assign(
-        **about, seconds=time.process_time() - started, converged=converged, status=run.verdict.status
+        **about,
+        seconds=time.process_time() - started,
+        converged=converged,
+        status=run.verdict.status,
+        cautions=cautions,
     )
 
 
@@ -56,6 +61,8 @@ def report(rows):
             cpu_seconds=("seconds", "median"),
         )
     )
+    print("\nThe model is true, so these cautions are false alarms:")
+    print(rows.drop_duplicates(KEY)["cautions"].fillna("none").value_counts().to_string())
 
 
 if __name__ == "__main__":

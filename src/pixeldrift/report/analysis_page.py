@@ -168,7 +168,7 @@ def _behaviour(page: _Page, analysis: Analysis) -> None:
 
 
 def _shared(analysis: Analysis) -> bool:
-    return any(len(record["model"]["windows"]) > 1 for record in analysis.records)
+    return any(len(record["model"]["windows"]) > 1 for record in analysis.records.values())
 
 
 def _representations(page: _Page, analysis: Analysis) -> None:
@@ -183,7 +183,7 @@ def _representations(page: _Page, analysis: Analysis) -> None:
         results.add_notice("There are no representations to measure, because the fit has no encoder.")
         return
     for method, description in starts.items():
-        count = sum(record["training"]["route"] == method for record in analysis.records)
+        count = sum(record["training"]["route"] == method for record in analysis.records.values())
         opening = "" if len(analysis.records) == 1 else f"For {counted(count, 'run')}, such as this one: "
         results.add_text(opening + description)
     if "frozen" in starts:
@@ -225,7 +225,7 @@ def _representations(page: _Page, analysis: Analysis) -> None:
 def _control(page: _Page, analysis: Analysis) -> None:
     results, tables = page.results, page.tables
     if "control" not in tables:
-        if not analysis.control and analysis.records[0]["model"]["canvas"]:
+        if not analysis.control and any(own["model"]["canvas"] for own in analysis.records.values()):
             results.add_text("To compare each encoder with one that is trained only to do the task, pass --control.")
         return
     results.add_heading("The task-optimised control")
@@ -238,7 +238,7 @@ def _control(page: _Page, analysis: Analysis) -> None:
             else "One that is not 'matched' below had no steps to copy, and was trained to master the task."
         )
     )
-    if any(record["training"]["route"] != "scratch" for record in analysis.records):
+    if any(record["training"]["route"] != "scratch" for record in analysis.records.values()):
         results.add_notice(
             "A pre-trained encoder is partly task-optimised itself, so this is not the paper's comparison of behaviour "
             "with the task. Its control starts from before any pre-training on these stimuli."

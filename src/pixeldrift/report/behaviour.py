@@ -18,7 +18,7 @@ SUMMARIES = {
     "accuracy_effect": ("Accuracy congruency effect (points)", 100),
 }
 _BY_PERSON = SUMMARIES | {name: (f"RT quantile {name[3:]} (ms)", 1000) for name in ("rt_0.1", "rt_0.9")}
-_MOST_NAMED, _MOST_CURVES, _MOST_SHARES = 6, 3, 4
+_MOST_NAMED, _MOST_CURVES, _MOST_SHARES = 20, 3, 4
 
 
 @styled()
@@ -55,7 +55,7 @@ def _compare(axis: Axes, x: np.ndarray, rows: pd.DataFrame, scale: float, **look
 
 
 @styled()
-def condition_summaries(overall: pd.DataFrame, scored: bool) -> Figure:
+def condition_summaries(overall: pd.DataFrame, scored: bool, split_by: str) -> Figure:
     """RT quantiles and accuracy by condition, and accuracy by RT. `overall` is indexed by condition and measure."""
     measures = list(overall.index.unique("measure"))
     conditions = [name for name in overall.index.unique("condition") if name != ALL] or [ALL]
@@ -80,7 +80,7 @@ def condition_summaries(overall: pd.DataFrame, scored: bool) -> Figure:
         axes[timed].legend()
     for axis in axes[: 1 + timed]:
         label_levels(axis, conditions)
-        axis.set_xlabel("Condition")
+        axis.set_xlabel(short(split_by.partition(",")[0], 24).capitalize() if conditions != [ALL] else "Condition")
     for place, name in enumerate((conditions if len(conditions) <= _MOST_CURVES else [ALL]) * by_rt):
         middles = rows([name], RT_QUANTILES[: len(ACCURACY_BY_RT)])["data"].to_numpy()
         _compare(axes[2], middles, rows([name], ACCURACY_BY_RT), 100, **series_style(place), label=short(name, 18))
@@ -96,14 +96,14 @@ def against_data(axis: Axes, x: pd.Series, y: pd.Series, flagged: Collection[str
         axis.scatter(x[chosen], y[chosen], s=9, c=colour, marker=marker, alpha=0.8, linewidths=0, zorder=3)
     ends = (min(axis.get_xlim()[0], axis.get_ylim()[0]), max(axis.get_xlim()[1], axis.get_ylim()[1]))
     axis.plot(ends, ends, color=FAINT, zorder=0)
-    heights: list[float] = []
-    for person in [person for person in x.dropna().index if person in flagged or len(x) <= 4]:
-        across, up = (np.array([x[person], y[person]]) - ends[0]) / (ends[1] - ends[0])
-        if len(heights) < _MOST_NAMED and 0.05 < up < 0.95 and all(abs(up - other) > 0.09 for other in heights):
-            side, place = 1 if across < 0.5 else -1, (x[person], y[person])
+    places = (pd.DataFrame({"across": x, "up": y}).dropna() - ends[0]) / (ends[1] - ends[0])
+    for person in [person for person in places.index if person in flagged or len(x) <= 4][:_MOST_NAMED]:
+        (across, up), others = places.loc[person], places.drop(person)
+        side = 1 if across < 0.5 else -1
+        covered = ((others["up"] - up).abs() < 0.07) & (side * (others["across"] - across)).between(-0.45, 0.9)
+        if 0.03 < up < 0.97 and not covered.any():  # a name is written only where there is room for it
             look = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": "small"}
-            axis.annotate(short(person, 12), place, (4 * side, 0), textcoords="offset points", **look)  # type: ignore[arg-type]
-            heights.append(up)
+            axis.annotate(short(person, 12), (x[person], y[person]), (4 * side, 0), textcoords="offset points", **look)  # type: ignore[arg-type]
     axis.set(title=title, xlabel="Data", ylabel="Model", xlim=ends, ylim=ends)
 
 

@@ -34,7 +34,7 @@ def delta_plots(data: pd.DataFrame, model: pd.DataFrame) -> Figure | None:
     axis.errorbar(
         points.mean()["rt"], 1000 * points.mean()["rt_effect"], errors, fmt="o", color=DATA, markersize=3, label="Data"
     )
-    axis.set(xlabel="RT (s)", ylabel="Incongruent less congruent RT (ms)", title="Delta plot")
+    axis.set(xlabel="RT (s)", ylabel="Congruency effect on RT (ms)", title="Delta plot")
     axis.legend()
     return figure
 

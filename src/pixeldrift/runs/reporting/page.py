@@ -184,11 +184,11 @@ def _add_behaviour(results: Results, fit: Fit) -> None:
     caption = (
         f"Points are the data, with 2 SE. Lines are the model, with the range of 90% of its simulations.{quantiles}"
     )
-    results.add_figure("conditions", behaviour.condition_summaries(overall, found.scored), caption)
+    results.add_figure("conditions", behaviour.condition_summaries(overall, found.scored, found.split_by), caption)
     bins = int(np.clip(len(found.replicates.data) ** 0.45, 10, 40))
     if len(densities := found.replicates.densities("condition", bins)):
         results.add_table("rt_distributions", densities)
-        caption = "RT distributions, over everyone's trials. Errors are below the line."
+        caption = f"RT distributions, by {found.split_by}. Errors are below the line."
         results.add_figure("rt_distributions", behaviour.rt_distributions(densities), caption)
     if comparison.by_image:
         results.add_table("by_image", comparison.by_image.table.astype({"image": str}))
