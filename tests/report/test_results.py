@@ -3,7 +3,6 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-
 from drawing import RENDER, faults_of
 from matplotlib.colors import to_rgb
 from PIL import Image

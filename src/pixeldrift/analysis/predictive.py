@@ -85,8 +85,13 @@ class Replicates:
     @cached_property
     def overall(self) -> pd.DataFrame:
         """The rows of the population or of the only person, by condition and measure."""
-        rows = self.table[self.table["participant"] == self.table["participant"].iloc[0]]
+        rows: pd.DataFrame = self.table[self.table["participant"] == self.table["participant"].iloc[0]]
         return rows.set_index(["condition", "measure"])
+
+    def of(self, measures: Sequence[str], condition: str = ALL) -> pd.DataFrame:
+        """Those of the `overall` rows in one condition, by measure, that the data and the model both have."""
+        rows = self.overall.reindex(pd.MultiIndex.from_product([[condition], measures])).droplevel(0)
+        return rows.dropna(subset=["data", "model"])
 
     def by_person(self, measure: str) -> pd.DataFrame:
         """Each person's row for a measure over all of their trials."""
@@ -97,7 +102,7 @@ class Replicates:
     def misses(self, measure: str) -> Floats:
         """For a measure that is a mean over trials, each trial's value less the model's."""
         values = self._by_trial(measure, _Outcomes(*(own[: 1 + self.count] for own in self._outcomes)))
-        return values[0] - _mean(values[1:].T)
+        return np.asarray(values[0] - _mean(values[1:].T))
 
     def densities(self, by: str, bins: int) -> pd.DataFrame:
         """By `participant` or `condition`, `outcome` and `rt`: the density per second in the `data` and the `model`."""

@@ -29,7 +29,7 @@ class Alone:
         return torch.diag_embed(self.model.width * group.exp())
 
     def coefficients(self, group: Tensor, effects: Tensor) -> Tensor:
-        return self.model.fixed_effects(self._own(effects)).unflatten(0, effects.shape[:2])
+        return torch.unflatten(self.model.fixed_effects(self._own(effects)), 0, effects.shape[:2])
 
     def log_prior(self, group: Tensor) -> Tensor:
         return 0 * group[:, 0]

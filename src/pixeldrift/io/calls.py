@@ -30,7 +30,7 @@ class Call:
     @staticmethod
     def of(command: str, function: Callable[..., object], values: Options) -> "Call":
         """From a function's `locals()`, the arguments that differ from their defaults."""
-        given = {}
+        given: dict[str, Any] = {}
         for name, parameter in inspect.signature(function).parameters.items():
             value = values[name]
             if parameter.kind is parameter.VAR_KEYWORD:

@@ -106,6 +106,8 @@ def _results(
         f"with a {100 * model.interval:g}% interval."
     )
     results.add_text(about, "about")
+    other = "logistic" if model.function != "logistic" else "gaussian"
+    results.add_step("See how much the thresholds owe to the function:", call.changed({"function": other}), other)
     results.add_methods(f"{about} The function allows for guesses and lapses ({results.cite('psychometric')}).")
     status_notices(results, fits)
     if fits["status"].str.contains("guess rate").any():

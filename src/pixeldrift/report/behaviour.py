@@ -1,6 +1,7 @@
 """Figures of data against model, from the tables of `pixeldrift.analysis.predictive`."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def rt_distributions(densities: pd.DataFrame) -> Figure:
     return figure
 
 
-def _compare(axis: Axes, x: np.ndarray, rows: pd.DataFrame, scale: float, **look: str) -> None:
+def _compare(axis: Axes, x: np.ndarray, rows: pd.DataFrame, scale: float, **look: Any) -> None:
     """The data with 2 SE, over the model's mean and its 90% interval."""
     data, error, model, lower, upper = (scale * rows[name] for name in ("data", "data_se", "model", "lower", "upper"))
     colour = look.get("color", MODEL)
@@ -49,9 +50,8 @@ def _compare(axis: Axes, x: np.ndarray, rows: pd.DataFrame, scale: float, **look
     else:
         axis.vlines(x, lower, upper, color=colour, alpha=0.2, linewidth=12)
     axis.plot(x, model, color=colour, marker="_", markersize=12 * (len(x) == 1), label=None if look else "Model")
-    axis.errorbar(
-        x, data, 2 * error, linestyle="", markersize=3, **look or {"color": DATA, "marker": "o", "label": "Data"}
-    )  # type: ignore[arg-type]
+    look = look or {"color": DATA, "marker": "o", "label": "Data"}
+    axis.errorbar(x, data, 2 * error, linestyle="", markersize=3, **look)
 
 
 @styled()
@@ -102,8 +102,8 @@ def against_data(axis: Axes, x: pd.Series, y: pd.Series, flagged: Collection[str
         side = 1 if across < 0.5 else -1
         covered = ((others["up"] - up).abs() < 0.07) & (side * (others["across"] - across)).between(-0.45, 0.9)
         if 0.03 < up < 0.97 and not covered.any():  # a name is written only where there is room for it
-            look = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": "small"}
-            axis.annotate(short(person, 12), (x[person], y[person]), (4 * side, 0), textcoords="offset points", **look)  # type: ignore[arg-type]
+            look: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": "small"}
+            axis.annotate(short(person, 12), (x[person], y[person]), (4 * side, 0), textcoords="offset points", **look)
     axis.set(title=title, xlabel="Data", ylabel="Model", xlim=ends, ylim=ends)
 
 

@@ -62,6 +62,9 @@ def compare(
         _ranked(modelled, "left_out") if valid else None,
         fits[0]._spec.timed,
     )
+    best = results.tables["leave_one_out" if valid else "comparison"]["run"].iloc[0]
+    recovery = Call("recover", {"run": path.resolve() if (path := named[best].path) else "RUN"})
+    results.add_step("See whether the best run's parameters can be recovered:", recovery, "recovery")
     add_fits(results, {str(name): fit.record for name, fit in named.items()})
     if out is not None:
         results.save(out)

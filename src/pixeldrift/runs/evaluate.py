@@ -66,6 +66,14 @@ def evaluate(
         "bootstrap intervals, and the noise ceiling is the square root of the observed means' reliability."
     )
     add_fits(results, {"": fit.record})
+    if fit._spec.canvas and isinstance(fit, Run) and not fit._spec.moving:
+        results.add_step(
+            "See which pixels drive the model:", Call("explain", {"run": call.options["run"]}), "explained"
+        )
+    else:
+        results.add_step(
+            "See whether its parameters recover:", Call("recover", {"run": call.options["run"]}), "recovery"
+        )
     if split != "test":
         results.add_notice("The fit has seen these trials, so this flatters the model.")
     if fit._spec.timed and "mean_rt" not in predicted:

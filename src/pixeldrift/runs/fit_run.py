@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 
-from pixeldrift.analysis.predictive import ALL
 from pixeldrift.analysis.summary import MEASURES
 from pixeldrift.inference.diagnostics import MOST_PARETO_K
 from pixeldrift.io.calls import Call
@@ -103,7 +102,7 @@ def _record(
     result: Fit, settings: Settings, device: torch.device, seconds: float, truth: Mapping[str, float] | None
 ) -> dict[str, Any]:
     trials, comparison, spec = result.trials, result.comparison, result.model.spec
-    behaviour = result.predictive.replicates.overall.loc[ALL].reindex(MEASURES)[["data", "model"]]
+    behaviour = result.predictive.replicates.of(MEASURES).reindex(MEASURES)[["data", "model"]]
     behaviour.loc["accuracy"] *= 1 if result.predictive.scored else math.nan
     held_out = replace(result.encoded.held_out, draws=result.model.held_out).within(trials.rows(*SPLITS))
     scored: dict[str, dict[str, float]] = {person: {} for person in spec.windows}

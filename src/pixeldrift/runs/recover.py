@@ -67,6 +67,7 @@ def recover(
     estimates = pd.concat(tables, ignore_index=True)
     results = Results(call, "Parameter recovery", "The responses were simulated from the fit, on its own trials.")
     fill_page(results, summarise_recovery(estimates, interval := runs[0]._settings.interval), estimates, interval)
+    results.add_step("Repeat it from another draw of the truth:", call.changed({"seed": seed + 1}), str(seed + 2))
     add_fits(results, {next(iter(own._spec.windows)): own.record for own in runs})
     if out is not None:
         results.save(out)

@@ -80,6 +80,7 @@ def analyze(
     )  # fmt: skip
     results = Results(call, "Behaviour and representations", analysis.simulated)
     fill_page(results, analysis, numbered=False)
+    results.add_step("See how much the results owe to simulation:", call.changed({"seed": seed + 1}), str(seed + 2))
     for notice in results.notices:
         progress.say(notice)
     if out is not None:

@@ -145,6 +145,8 @@ def explain(
 
     simulated = "The run was fitted to a simulated player, not a person." if run.record["simulated_from"] else ""
     results = Results(call, "What the model sees", simulated)
+    other = "warp" if change != "warp" else "shade"
+    results.add_step("Make stimuli by another kind of change:", call.changed({"change": other}), other)
     found = Explanation(
         run.record, as_tuple(where), subject, share * canvas.extent, reliance, maps, ranked,
         examples, made,

@@ -64,12 +64,8 @@ class Predictive:
 
     def row(self, measure: str, condition: str = ALL) -> pd.Series | None:
         """That of the population, or of the only person."""
-        overall = self.replicates.overall
-        return (
-            overall.iloc[overall.index.get_indexer([(condition, measure)])[0]]
-            if (condition, measure) in overall.index
-            else None
-        )
+        rows = self.replicates.of([measure], condition)
+        return rows.iloc[0] if len(rows) else None
 
 
 def _errors(rows: pd.DataFrame) -> pd.Series:
@@ -112,7 +108,7 @@ def check_means(found: Predictive) -> list[Check]:
         tolerance = 0.01 + 0.1 * min(0.3, 1 - row["data"])
         checks.append(_check_mean(found, name, "accuracy", tolerance, _PERCENT, "", other))
     if not spec.withheld:
-        shares = found.replicates.overall.loc[ALL].loc[[f"share_{label}" for label in spec.labels]]
+        shares = found.replicates.of([f"share_{label}" for label in spec.labels])
         worst = str((shares["model"] - shares["data"]).abs().round(5).idxmax())
         biased = any(own.predictor in ("bias", "z") and own.free for own in spec.coefficients)
         retry = other if biased else {"recipe": None, "fix": None}
@@ -159,9 +155,8 @@ def check_distributions(found: Predictive) -> Check | None:
 
 def check_congruency(found: Predictive) -> Check | None:
     """The congruency effects on RT and on accuracy may each be missed by a fifth, or by 10 ms and 2 points."""
-    overall = found.replicates.overall.loc[ALL]
     effects = {"rt_effect": (0.01, "on RT", _MS), "accuracy_effect": (0.02, "on accuracy", (100, "{:.1f} points"))}
-    rows = overall[overall.index.isin(effects)].dropna(subset="model")
+    rows = found.replicates.of(list(effects))
     if rows.empty:
         return None
     tolerance = (rows["data"].abs() / 5).clip(pd.Series({name: effects[name][0] for name in rows.index}))

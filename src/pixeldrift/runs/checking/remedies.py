@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from pixeldrift.io.calls import Options
 from pixeldrift.model.spec import Spec
 from pixeldrift.trials.congruency import distractor_column
@@ -38,24 +40,22 @@ def with_deadline(trials: Trials) -> Options:
 
 
 def with_congruency(trials: Trials, spec: Spec) -> Options:
-    """Lets the distractor move the drifts or, if something already does, the starts."""
+    """Lets the distractor move the drifts or, if it already does, the starts."""
     if spec.readout:
-        return (
-            {"from_image": "drift,start"}
-            if spec.readout.channels == 1 and spec.timed and not spec.frames
-            else another_model(spec)
-        )
-    target, distractor = (
-        column_for(trials.columns, trials.options, "target"),
-        distractor_column(trials.columns, trials.options),
-    )
+        has_room = spec.readout.channels == 1 and spec.timed and not spec.frames and not spec.recurrent
+        return {"from_image": "drift,start"} if has_room else another_model(spec)
+    distractor = distractor_column(trials.columns, trials.options)
+    target = column_for(trials.columns, trials.options, "target")
     if distractor is None or spec.model.pulsed:
         return another_model(spec)
-    names_sides = trials.columns.labels(distractor)[trials.frame["flanker"] != ""][0] in spec.labels
-    term = f"cat({target}):cat({distractor})" if target and names_sides else f"cat({distractor})"
-    for parameter in ["drift", *["start"] * spec.timed]:
-        if not any(own[0] == parameter and own[1:] for own in spec.terms):
-            return {"vary": [f"{parameter}={term}"]}
-    return (
-        another_model(spec) if spec.variables.keys() & {f"C({distractor})", distractor} else {"vary": [f"drift={term}"]}
-    )
+    names_responses = bool(np.isin(trials.columns.labels(distractor), spec.labels).any())
+    term = f"cat({target}):cat({distractor})" if target and names_responses else f"cat({distractor})"
+    moved = {own[0] for own in spec.terms for name in own[1:] if _tells_congruency(trials, spec.variables[name].column)}
+    left = [parameter for parameter in ["drift", *["start"] * spec.timed] if parameter not in moved]
+    return {"vary": [f"{left[0]}={term}"]} if left else another_model(spec)
+
+
+def _tells_congruency(trials: Trials, column: str) -> bool:
+    """Whether a column's value, with the target, settles each trial's distractor."""
+    frame = trials.frame.assign(value=trials.columns.labels(column))[trials.frame["reason"] == ""]
+    return bool(frame.groupby(["value", "target"])["flanker"].nunique().max() == 1)

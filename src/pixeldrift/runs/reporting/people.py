@@ -50,7 +50,7 @@ class _Chart:
         )
 
         def across(times: np.ndarray) -> np.ndarray:
-            return np.interp(times, edges[[0, -1]], [_LEFT, _RIGHT]).round().astype(int)
+            return np.asarray(np.interp(times, edges[[0, -1]], [_LEFT, _RIGHT]).round(), int)
 
         def points(times: np.ndarray, values: np.ndarray) -> str:
             up = np.interp(values, heights, [_BOTTOM, _TOP]).round().astype(int)
