@@ -12,7 +12,7 @@ CONVENTIONS = {90, 95}  # percentages that say how a range was made, and are no 
 
 
 class Page(HTMLParser):
-    """`cells` has each table's file and its numeric cells, and `prose` has all other text but captions and code."""
+    """`cells` has each table's file and its numeric cells, and `prose` has all other text but captions, notices and code."""
 
     def __init__(self, text):
         super().__init__()
@@ -30,6 +30,8 @@ class Page(HTMLParser):
         self._open.pop()
 
     def handle_data(self, text):
+        if ("p", "check caution") in self._open:  # a notice, which may count what was left out
+            return
         tags = {tag for tag, _ in self._open}
         if self._open and self._open[-1] == ("td", "number"):
             self.cells.append((self._file, text))
@@ -45,7 +47,7 @@ def _is_among(text, values):
 
 
 def unsourced(folder, tables=None):
-    """The numbers that are in no table. A cell must be in the file that its table names, and prose in one of `tables`."""
+    """The numbers that are in no table. A cell must be in its own table's file, and prose in one of `tables`."""
     page = Page((folder / "report.html").read_text(encoding="utf-8"))
     files = {file.name: pd.read_csv(file, dtype=str).fillna("").to_numpy().ravel() for file in folder.glob("*.csv")}
     values = {
@@ -54,7 +56,7 @@ def unsourced(folder, tables=None):
         if name != "trials.csv"
     }
     stray = [f"{text} in {file}" for file, text in page.cells if not _is_among(text, values[file])]
-    quoted = " ".join(" ".join(files[name]) for name in ("checks.csv", "cautions.csv") if name in files)
+    quoted = " ".join(files.get("checks.csv", ()))
     known = np.concatenate([values[name] for name in tables or values])
     for text in page.prose:
         for own in _NUMBER.findall("" if text.strip() in quoted else text):

@@ -16,7 +16,7 @@ from pixeldrift.experiment.database.store import Store
 from pixeldrift.inference import checkpoint
 from pixeldrift.io import writing
 from pixeldrift.papers import demo
-from pixeldrift.report import results
+from pixeldrift.report.page import rendering
 from pixeldrift.runs.storage import folder
 
 pytestmark = pytest.mark.usefixtures("token_effort")
@@ -88,7 +88,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr(demo, "TRIALS", 100)
     monkeypatch.setattr(demo, "EPOCHS", 1)
-    monkeypatch.setattr(results, "_render", lambda figure, *kinds: [b"drawing is slow"] * len(kinds))
+    monkeypatch.setattr(rendering, "render", lambda figure, *kinds: [b"drawing is slow"] * len(kinds))
 
 
 @pytest.fixture

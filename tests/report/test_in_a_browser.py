@@ -10,7 +10,8 @@ import pixeldrift as pxd
 pytestmark = pytest.mark.browser
 
 _STICKING_OUT = """() => [...document.querySelectorAll('body *:not(.scrolls *, svg *)')]
-  .filter(own => own.getBoundingClientRect().right > innerWidth || (own.matches('p, pre') && own.scrollWidth > own.clientWidth))
+  .filter(own => own.getBoundingClientRect().right > innerWidth
+    || (own.matches('p, pre') && own.scrollWidth > own.clientWidth))
   .map(own => own.outerHTML.slice(0, 80))"""
 
 

@@ -15,7 +15,7 @@ from studies import PLAIN, flanker_trials
 import pixeldrift as pxd
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.encoders.block import Block
-from pixeldrift.report import results as pages
+from pixeldrift.report.page import rendering
 
 pytestmark = pytest.mark.usefixtures("token_effort")
 
@@ -26,7 +26,7 @@ SMALL = {"encoder": torch.nn.Flatten(), "image_size": 12, "training": "frozen", 
 
 @pytest.fixture(autouse=True)
 def _no_drawing(monkeypatch):
-    monkeypatch.setattr(pages, "_render", lambda figure, *kinds: [b"drawing is slow"] * len(kinds))
+    monkeypatch.setattr(rendering, "render", lambda figure, *kinds: [b"drawing is slow"] * len(kinds))
 
 
 @pytest.fixture(scope="module")

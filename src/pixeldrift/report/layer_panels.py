@@ -39,7 +39,7 @@ def _by_layer(tables: Tables, measure: str, features: Sequence[str], networks: S
         style = series_style(order.index(feature) if len(features) > 1 else 0)
         for network in networks:
             own = where(means, measure=measure, feature=feature, network=network)
-            label = ", ".join([short(feature, 14)] * (len(features) > 1) + [network] * (len(networks) > 1))
+            label = short(feature, 13) if len(features) > 1 and network == networks[0] else network
             if network == "control":
                 style = {
                     **(style if len(features) > 1 else series_style(1)),

@@ -1,5 +1,6 @@
 """Figures made of lettered panels, and the series with intervals that most panels show."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pixeldrift.report.style import MARKERS, PALETTE, new_figure, short, styled
 
@@ -25,8 +27,7 @@ def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
     for place, (draw, caption) in enumerate(parts, 1):
         axis = figure.add_subplot(rows, columns, place)
         draw(axis)
-        if len(axis.get_ylabel()) > 24:  # longer than the axis, so its unit takes a line of its own
-            axis.set_ylabel(axis.get_ylabel().replace(" (", "\n("))
+        axis.set_ylabel(textwrap.fill(axis.get_ylabel(), 24))  # so that it is no longer than the axis
         if caption and len(parts) > 1:
             letter = next(letters, "")
             axis.annotate(letter, (0, 1), (-28, 6), "axes fraction", "offset points", weight="bold", size="large")
@@ -75,8 +76,11 @@ def label_levels(axis: Axes, levels: Sequence[Any]) -> None:
 
 
 def legend(axis: Axes, above: bool = False) -> None:
-    """Of every labelled line, even one whose label starts with an underscore. `above` keeps it off crowded axes."""
-    lines = [line for line in axis.lines if not str(line.get_label()).startswith("_child")]
+    """Of each label's first line, even if it starts with an underscore. `above` keeps it off crowded axes."""
+    lines: dict[str, Line2D] = {}
+    for line in axis.lines:
+        if not (label := str(line.get_label())).startswith("_child"):
+            lines.setdefault(label, line)
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 0.98), "ncols": 2} if above else {}
-    labels = [short(line.get_label(), 24) for line in lines]
-    axis.legend(lines, labels, fontsize="small", handlelength=2.2, labelspacing=0.2, columnspacing=0.8, **place)
+    look: dict[str, Any] = {"fontsize": "small", "handlelength": 2, "labelspacing": 0.2, "columnspacing": 0.8}
+    axis.legend(list(lines.values()), [short(label, 24) for label in lines], **look, **place)

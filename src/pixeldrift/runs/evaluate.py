@@ -121,7 +121,7 @@ def _add(results: Results, title: str, evaluation: Evaluation, columns: int, thi
         figure = against_predictions(evaluation, things)
         text = text or f"Agreement by image cannot be judged: {why_unjudged(evaluation, 'images')}"
     if text:
-        results.add_text(text)
+        (results.add_text if evaluation.agreements else results.add_notice)(text)
     results.add_figure(name, *figure)
     table = evaluation.table.astype(dict.fromkeys(evaluation.table.columns[:columns], str))
     results.add_table(name, typed(table), "Means, with RTs in seconds" * (things == "conditions"))
