@@ -41,7 +41,7 @@ def test_the_ceiling_is_the_root_of_cronbachs_alpha_and_the_true_model_reaches_i
         assert own.lower < own.r < own.upper
     low = found.table.query("accuracy < 0.5")
     assert (found.below_chance.count, found.below_chance.accuracy) == (len(low), low["accuracy"].mean())
-    assert check_by_image(found, "images", sees=True).text.startswith("Yes")
+    assert check_by_image(found, "images", sees=True, retry={}).text.startswith("Yes")
 
 
 def test_who_saw_an_image_earns_no_credit():
@@ -58,7 +58,7 @@ def test_images_that_do_not_differ_raise_no_alarm():
 
 
 def test_images_that_are_seen_once_cannot_be_judged():
-    check = check_by_image(evaluated(*study(people=1)), "images", sees=True)
+    check = check_by_image(evaluated(*study(people=1)), "images", sees=True, retry={})
     assert (check.status, check.text[:46]) == ("ok", "Cannot be judged: 100% of the images come only")
 
 

@@ -81,7 +81,7 @@ def test_a_deadline_censors_slow_trials_and_spares_the_fit_from_inattention(tmp_
     assert simulated["rt"].isna().mean() == pytest.approx((late | away).mean(), abs=0.02)
     assert run.verdict.status == "ok"
     assert pxd.analyze(tmp_path, quiet=True).tables["behaviour"]["mean_rt"].max() < 0.9
-    assert "pass --deadline" in str(pxd.fit(seen.head(1000), **PLAIN).verdict)
+    assert "fit again with --deadline" in str(pxd.fit(seen.head(1000), **PLAIN).verdict)
 
 
 def test_missed_fast_errors_are_named_and_starts_from_the_image_mend_them(study, token_effort):
@@ -96,7 +96,7 @@ def test_missed_fast_errors_are_named_and_starts_from_the_image_mend_them(study,
         {check.name: check for check in run.verdict.checks}["Fast errors are matched"] for run in (plain, started)
     ]
     assert [check.status for check in checks] == ["caution", "ok"]
-    assert "--from-image drift,start" in checks[0].text
+    assert checks[0].retry == {"from_image": "drift,start"}
     conflict = started.trials.query("target == 'left' and flanker == 'right'").iloc[0]
     assert conflict["b_right"] - conflict["A_right"] < (conflict["b_left"] - conflict["A_left"]) / 3
     assert pxd.compare({"drift": plain, "start": started}).summary.startswith("'start' predicts best")

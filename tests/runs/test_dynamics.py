@@ -132,4 +132,4 @@ def test_only_a_t0_that_is_clearly_too_short_is_a_caution(estimate, upper, rt, w
     spec = Spec("none", "lba", ["a", "b"], {}, None, None, {}, [], [], {}, {})
     check = check_t0(spec, row, pd.DataFrame([{"reason": "", "rt": rt, "flanker": ""}]))
     assert bool(check) == warned
-    assert not warned or (check.status == "caution" and "57 ms" in check.text and "--decision ddm" in check.text)
+    assert not warned or (check.status == "caution" and "57 ms" in check.text and check.retry["decision"] == "ddm")

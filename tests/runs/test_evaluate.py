@@ -40,7 +40,7 @@ def test_the_table_the_record_the_verdict_and_the_report_agree(place):
     np.testing.assert_allclose(ours, means[["right", "chance", "rt", "mean_rt"]].mean())
     r = run.record["diagnostics"]["by_image"]["mean_rt"]["r"]
     assert f"r = {r:.2f} for mean RT" in str(run.verdict)
-    assert "<h2>By image</h2>" in run.report
+    assert "<h3>By image</h3>" in run.report
     results = pxd.evaluate(run)
     pd.testing.assert_frame_equal(results.tables["by_image"], run.by_image)
     assert results.tables["agreement"].set_index("measure")["r"]["mean_rt"] == pytest.approx(r)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("token_effort")
 
 
 def contents(path):
-    return {file.name: file.read_bytes() for file in path.iterdir()}
+    return {file.relative_to(path).as_posix(): file.read_bytes() for file in path.rglob("*.*")}
 
 
 @pytest.fixture

@@ -39,8 +39,8 @@ def is_vacant(path: Path, *apart_from: str) -> bool:
 
 def present(folder: Path, names: Collection[str]) -> list[str]:
     """Those of the files that a record names which are in its folder, or in a subfolder of it."""
-    found = (path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("*/*.*")])
-    return [name for name in found if name in names]
+    found = {path.relative_to(folder).as_posix() for path in [*folder.glob("*.*"), *folder.glob("*/*.*")]}
+    return [name for name in names if name in found]
 
 
 def file_hash(path: Path) -> str:

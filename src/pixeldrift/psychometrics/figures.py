@@ -14,7 +14,7 @@ from pixeldrift.psychometrics.counts import Counts
 from pixeldrift.psychometrics.fitting import DRAWN, Model
 from pixeldrift.psychometrics.scoring import Floats
 from pixeldrift.psychometrics.sigmoids import SIGMOIDS
-from pixeldrift.report.style import FAINT, MARKERS, PALETTE, new_figure, panels, short, styled
+from pixeldrift.report.style import FAINT, MARKERS, PALETTE, new_figure, short, styled
 
 MOST_PANELS = 120
 _PAGE, _ACROSS, _MOST_OVERLAID = 30, 6, 4
@@ -141,8 +141,7 @@ def threshold_figure(keys: pd.DataFrame, fits: pd.DataFrame, level: str) -> Figu
     """Every threshold with its interval, side by side."""
     places = arrange(keys)
     number, titles = pd.factorize(places["panel"])
-    figure, (axes,) = panels(1, height=3)
-    figure.set_figwidth(min(10, 4.6 + 0.1 * len(fits)))
+    axes = (figure := new_figure(min(10, 4.6 + 0.1 * len(fits)), 3)).add_subplot()
     series = list(places["series"].unique())
     for style, name in enumerate(series):
         rows = (places["series"] == name).to_numpy()

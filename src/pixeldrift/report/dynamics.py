@@ -10,7 +10,7 @@ from pixeldrift.analysis.behaviour import congruency
 from pixeldrift.analysis.effects import delta_plot
 from pixeldrift.analysis.kernels import ALIGNMENTS
 from pixeldrift.report.lettered import with_intervals
-from pixeldrift.report.style import DATA, FAINT, MODEL, PALETTE, panels, short, styled
+from pixeldrift.report.style import DATA, FAINT, MODEL, PALETTE, new_figure, panels, short, styled
 
 
 def delta_plots_by_person(trials: pd.DataFrame) -> pd.DataFrame:
@@ -42,8 +42,7 @@ def delta_plots(data: pd.DataFrame, model: pd.DataFrame) -> Figure | None:
 @styled()
 def time_course(bounds: pd.Series, evidence: pd.DataFrame, towards: str) -> Figure:
     """The upper bound, and a mean path for each column of `evidence`. Both are indexed by the decision time."""
-    figure, (axis,) = panels(1, height=3.4)
-    figure.set_figwidth(6.5)
+    axis = (figure := new_figure(7, 3.4)).add_subplot()
     axis.axhline(0, color=FAINT)
     for sign in (1, -1):
         axis.plot(bounds.index, sign * bounds, color=DATA, linewidth=2)
