@@ -12,7 +12,7 @@ CONVENTIONS = {90, 95}  # percentages that say how a range was made, and are no 
 
 
 class Page(HTMLParser):
-    """`cells` has each table's file and its numeric cells, and `prose` has all other text but captions, notices and code."""
+    """`cells` has each numeric cell with its file, and `prose` all other text but captions, notices and code."""
 
     def __init__(self, text):
         super().__init__()

@@ -129,7 +129,7 @@ def test_choices_alone_give_the_logistic_regression(study, tmp_path):
         ({"vary": "bias=response"}, "is what the model predicts"),
         ({"vary": "t0=rt"}, "is what the model predicts"),
         ({"vary": "t0=flanker", "decision": "choice"}, "This model has 'drift', 'bias', 'gain', 'lapse'"),
-        ({"from_image": "start"}, "neither 'drift' nor"),
+        ({"from_image": "start"}, "is not 'drift'"),
         ({"from_image": "drift,start"}, "needs an encoder"),
         ({"deadline": 1500}, "must be in seconds"),
         ({"deadline": 2, "rt_range": (0.2, 1)}, "cannot end before"),

@@ -23,16 +23,17 @@ def copy(saved, tmp_path):
     return shutil.copytree(saved.path, tmp_path / "run")
 
 
-def test_a_run_folder_holds_its_six_files_and_nothing_is_left_beside_it(saved):
-    assert set(contents(saved.path)) == set(folder.files_of(saved.record))
+def test_a_run_folder_holds_its_files_and_nothing_is_left_beside_it(saved):
+    record = pxd.load(saved.path).record
+    assert set(contents(saved.path)) == {*folder.files_of(record), *record["report_files"]}
     assert not list(saved.path.parent.glob("*.partial"))
     assert json.loads((saved.path / "run.json").read_text())["format_version"] == 2
 
 
-def test_saving_a_loaded_run_gives_the_same_files(saved, tmp_path):
-    (tmp_path / "empty").mkdir()
-    pxd.load(saved.path).save(tmp_path / "empty")
-    assert contents(tmp_path / "empty") == contents(saved.path)
+def test_saving_a_loaded_run_gives_the_same_files(saved, study):
+    (study / "empty").mkdir()
+    pxd.load(saved.path).save(study / "empty")
+    assert contents(study / "empty") == contents(saved.path)
 
 
 def test_nothing_is_overwritten_without_asking(saved, copy, tmp_path):
@@ -47,8 +48,21 @@ def test_nothing_is_overwritten_without_asking(saved, copy, tmp_path):
 def test_overwriting_keeps_the_users_own_files(saved, copy):
     (copy / "notes.txt").write_text("mine")
     (copy / "report.html").write_text("old")
+    (copy / "figures" / "mine.pdf").write_text("mine too")
     saved.save(copy, overwrite=True)
-    assert contents(copy) == {**contents(saved.path), "notes.txt": b"mine"}
+    after, mine = contents(copy), {"notes.txt": b"mine", "figures/mine.pdf": b"mine too"}
+    assert after.items() >= mine.items()
+    assert after.keys() == contents(saved.path).keys() | mine.keys()
+    assert after["report.html"] != b"old"
+
+
+def test_a_run_opens_without_its_figures_and_never_deletes_outside_its_folder(saved, copy):
+    shutil.rmtree(copy / "figures")
+    (copy.parent / "precious.txt").write_text("mine")
+    record = json.loads((copy / "run.json").read_bytes())
+    (copy / "run.json").write_text(json.dumps(record | {"report_files": [*record["report_files"], "../precious.txt"]}))
+    pxd.load(copy).save(copy, overwrite=True)
+    assert (copy.parent / "precious.txt").read_text() == "mine"
 
 
 def test_two_fits_cannot_share_a_folder(saved, tmp_path):

@@ -37,6 +37,7 @@ class Check:
 
     @property
     def label(self) -> str:
+        """Its status, or `unclear`, as the verdict shows it."""
         return "unclear" if self.unclear else self.status
 
 

@@ -80,7 +80,7 @@ class Results:
         self.add(Block("notice", text), "trust")
 
     def add_step(self, text: str, call: Call, name: str) -> None:
-        """A command to run next. Its results go beside this folder, under a name that ends in `name`."""
+        # A command to run next. Its results go beside this folder, under a name that ends in `name`.
         self.add(Block("step", text, name, call), "next")
 
     def add_methods(self, text: str) -> None:
@@ -91,7 +91,7 @@ class Results:
         return REFERENCES[key].citation
 
     def add_verdict(self, verdict: Verdict) -> None:
-        """Each caution gets the command to run next. Those that have the same one share it."""
+        # Each caution gets the command to run next. Those that have the same one share it.
         self.add(Block("verdict", content=verdict), "trust")
         rows = [(check.name, check.label, check.text) for check in verdict.checks]
         self.tables["checks"] = pd.DataFrame(rows, columns=["check", "status", "text"])
@@ -114,7 +114,7 @@ class Results:
         links: Mapping[str, str] | None = None,
         folded: bool = False,
     ) -> None:
-        """Some rows and columns of the table `name`, perhaps with words beside them."""
+        # Some rows and columns of the table `name`, perhaps with words beside them.
         self.add(Block("folded table" if folded else "table", caption, name, Cells.of(part, links)), section)
 
     @styled()
