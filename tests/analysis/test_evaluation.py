@@ -49,11 +49,11 @@ def test_who_saw_an_image_earns_no_credit():
     found = evaluated(trials.sample(frac=0.4, random_state=0), predicted)
     assert found.table["mean_rt"].corr(found.table["predicted_mean_rt"]) > 0.6
     assert found.agreements["mean_rt"].r == 0
-    assert [check_by_image(found, "images", sees).status for sees in (True, False)] == ["caution", "ok"]
+    assert [check_by_image(found, "images", sees, {}).status for sees in (True, False)] == ["caution", "ok"]
 
 
 def test_images_that_do_not_differ_raise_no_alarm():
-    checks = [check_by_image(evaluated(*study(40, spread=0, seed=seed)), "images", True) for seed in range(8)]
+    checks = [check_by_image(evaluated(*study(40, spread=0, seed=seed)), "images", True, {}) for seed in range(8)]
     assert {check.status for check in checks} == {"ok"}
 
 
