@@ -19,11 +19,7 @@ _FEWEST, _MOST = 16, 72  # modes
 _FADED = 16.0  # the last mode falls by this exponent in a step, and by more after steep tilts
 _RESOLVED = 4000.0  # over the number of nodes to the fourth power, the shortest clock that they resolve at a bound
 _ROUGH = 0.4  # the share of a flux that its last modes may make up
-_TAPER = (
-    7 / 8,
-    1 / 2,
-    1 / 8,
-)  # on the last modes. The other side's share of the missing ones alternates, and so cancels
+_TAPER = (7 / 8, 1 / 2, 1 / 8)  # on the last modes, so that the other side's share, which alternates, cancels
 
 
 @cache

@@ -52,8 +52,8 @@ class _Grid:
         self.wander = self.lengths.square() / (24 * self.widths)
         position = solver.nodes(device)[0][None, :, None]
         self.spreads = solver.spread_from(position, self.edges.diff()[1:, None, None], 4).unbind()
-        self.exits = solver.leaving(1 - position * sides(device), (self.knots - self.edges)[1:, None, None], 4)
-        self.exits = self.exits.mT.contiguous()
+        distance = 1 - position.mT * sides(device)[:, None]
+        self.exits = solver.leaving(distance, (self.knots - self.edges)[1:, None, None], 4)
         self.back = [spread.T for spread in (self.spreads[-1], *self.spreads[::-1])]  # the first meets only zeros
 
         self.waves, late = (1 + steps[:_MODES]) * (np.pi / 2), self.knots[self.knots > _LATE]
@@ -96,7 +96,7 @@ _grid = cache(_Grid)
 class _Carry(torch.autograd.Function):
     """The flux (steps, 2, rows) after each tilt (steps, rows, 3) of some masses (rows, nodes).
 
-    The gradient is written out, because it can then reuse its memory, and takes half as long.
+    The gradient is written out, because it can then reuse its memory.
     """
 
     @staticmethod

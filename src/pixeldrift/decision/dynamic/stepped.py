@@ -148,7 +148,9 @@ class Stepped(Passage):
         axes = sorted(range(len(shape)), key=lambda axis: row.shape[axis] == 1)
         row = row.flatten()
         step, side = (own.expand(shape).permute(axes).reshape(len(row), -1) for own in (step, side))
-        if phase.ndim > 1:
+        if shared := phase.ndim == 1:
+            phase = phase.expand(len(row), 1, -1)
+        else:
             phase = phase.expand(*shape, -1).permute(*axes, -1).reshape(len(row), -1, points)
         latest, order = step.amax(1).sort(descending=True)
         values = torch.stack(list(self.process.values.values()), 1)
@@ -158,8 +160,8 @@ class Stepped(Passage):
             course = course[:, (torch.arange(int(step[0].max()) + 1) // self._steps).clamp_max(course.shape[1] - 1)]
 
             def ends() -> tuple[Tensor, Tensor]:
-                time, (total, now) = length * (step[..., None] + phase), (course.cumsum(1), course)
-                moved = length * (total.gather(1, step)[..., None] - now.gather(1, step)[..., None] * (1 - phase))
+                total, now = (own.gather(1, step)[..., None] for own in (course.cumsum(1), course))
+                time, moved = length * (step[..., None] + phase), length * (total - now * (1 - phase))
                 bound = process.map(lambda values: values[..., None]).bounds(time)[0]
                 return time, sides(time.device)[side][..., None] * bound - moved
 
@@ -167,15 +169,10 @@ class Stepped(Passage):
                 process, lambda own: _log_flux(own, course, length, step, side, phase, summed), ends
             )
 
-        each = (12 if phase.ndim == 1 and self.process.bound == "flat" else 30) * points if summed else 250
+        each = (12 if shared and self.process.bound == "flat" else 30) * points if summed else 250
         size = max(8, int(_PART / (each * step.shape[1] + 100 * (1 + float(latest.double().mean())))))
-        course, phase = (
-            self.course[:, : int(latest[0]) // self._steps + 1],
-            phase.expand(len(row), *phase.shape[1:-1] or [1], -1),
-        )
-        found = solver.in_parts(
-            solve, size, values[row[order]], course[row[order]], step[order], side[order], phase[order]
-        )
+        values, course = values[row[order]], self.course[:, : int(latest[0]) // self._steps + 1][row[order]]
+        found = solver.in_parts(solve, size, values, course, step[order], side[order], phase[order])
         return found[order.argsort()].view(*(shape[axis] for axis in axes), -1).permute(*np.argsort(axes).tolist(), -1)
 
     def log_density(self, time: Tensor, row: Tensor, side: Tensor) -> Tensor:
@@ -183,7 +180,7 @@ class Stepped(Passage):
         return self._solve(row, side, place.detach().long(), place.frac()[..., None], False)[..., 0]
 
     def _span(self, first: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
-        """The steps (..., steps) that lie between two places, and the log of whether each is more than padding."""
+        """The steps (..., steps) that lie between two places, and a log weight that takes out any padding."""
         begins, ends = (own.detach().long()[..., None] for own in (first.minimum(last), last))
         steps = begins + torch.arange(int((ends - begins).max()) + 1)
         return steps.minimum(ends), (steps > ends).to(first.dtype)[..., None] * math.log(TINY)
@@ -207,23 +204,21 @@ class Stepped(Passage):
         """It takes whole steps, which then share their points."""
         step, real = self._span(self._place(time - REACH * sd), self._place((time + REACH * sd).maximum(sd)))
         phase, weights = root_quadrature(self._points(sd))
-        masses = self._solve(row[..., None], side[..., None], step, phase, True) + real
-        return (self._length * (step[..., None] + phase)).flatten(-2), (
-            masses + (self._length * weights).log()
-        ).flatten(-2)
+        density = self._solve(row[..., None], side[..., None], step, phase, True)
+        times, masses = self._length * (step[..., None] + phase), density + ((self._length * weights).log() + real)
+        return times.flatten(-2), masses.flatten(-2)
 
     def _ended(self, last: Tensor, row: Tensor) -> Tensor:
         """The chance of having ended by then."""
-        return (
-            self.between(0 * last[..., None], last[..., None], row[..., None], torch.arange(2))[1].exp().sum((-2, -1))
-        )
+        _, masses = self.between(0 * last[..., None], last[..., None], row[..., None], torch.arange(2))
+        return masses.exp().sum((-2, -1))
 
     def log_survival(self, time: Tensor, row: Tensor) -> Tensor:
         return (1 - self._ended(time, row)).clamp_min(1e-9).log()
 
     def log_blurred_survival(self, time: Tensor, row: Tensor, sd: Tensor) -> Tensor:
-        counts = (2 * (time / sd - _UNBEGUN)).clamp(0, 1)  # as at the start of most RT windows
-        if not counts.any():
+        counts = (2 * (time / sd - _UNBEGUN)).clamp(0, 1)  # it fades in, so that the likelihood has no jump
+        if not counts.any():  # as at the start of most RT windows
             return (0 * counts).expand(np.broadcast_shapes(counts.shape, row.shape))
         times, masses = self.around(time[..., None], row[..., None], torch.arange(2), sd[..., None])
         ended = (masses.exp() * torch.special.ndtr((time[..., None, None] - times) / sd[..., None, None])).sum((-2, -1))
