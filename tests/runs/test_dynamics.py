@@ -6,8 +6,9 @@ import pytest
 from studies import PLAIN
 
 import pixeldrift as pxd
-from pixeldrift.model.spec import Spec
+from pixeldrift.model.spec import Readout, Spec
 from pixeldrift.runs.checking.dynamics import check_t0
+from pixeldrift.runs.checking.remedies import with_congruency
 
 pytestmark = pytest.mark.usefixtures("token_effort")
 SIDES, FRAME = np.array(["left", "right"]), 0.1
@@ -133,3 +134,11 @@ def test_only_a_t0_that_is_clearly_too_short_is_a_caution(estimate, upper, rt, w
     check = check_t0(spec, row, pd.DataFrame([{"reason": "", "rt": rt, "flanker": ""}]))
     assert bool(check) == warned
     assert not warned or (check.status == "caution" and "57 ms" in check.text and check.retry["decision"] == "ddm")
+
+
+@pytest.mark.parametrize(
+    ("decision", "labels", "wanted"), [("lba", "ab", True), ("lba", "abc", False), ("dmc", "ab", False)]
+)
+def test_dmc_is_suggested_for_two_responses_once_starts_have_been_tried(decision, labels, wanted):
+    spec = Spec("compact", decision, list(labels), {}, None, Readout(1, channels=2), {}, [], [], {}, {})
+    assert (with_congruency(None, spec).get("decision") == "dmc") == wanted

@@ -40,10 +40,12 @@ def with_deadline(trials: Trials) -> Options:
 
 
 def with_congruency(trials: Trials, spec: Spec) -> Options:
-    """Lets the distractor move the drifts or, if it already does, the starts."""
+    """Lets the distractor move the drifts or, if it already does, the starts, and after that gives it a pulse."""
+    can_pulse = spec.timed and len(spec.labels) == 2 and not (spec.model.pulsed or spec.frames or spec.recurrent)
+    last: Options = {"decision": "dmc", "from_image": None} if can_pulse else another_model(spec)
     if spec.readout:
         has_room = spec.readout.channels == 1 and spec.timed and not spec.frames and not spec.recurrent
-        return {"from_image": "drift,start"} if has_room else another_model(spec)
+        return {"from_image": "drift,start"} if has_room else last
     distractor = distractor_column(trials.columns, trials.options)
     target = column_for(trials.columns, trials.options, "target")
     if distractor is None or spec.model.pulsed:
@@ -52,7 +54,7 @@ def with_congruency(trials: Trials, spec: Spec) -> Options:
     term = f"cat({target}):cat({distractor})" if target and names_responses else f"cat({distractor})"
     moved = {own[0] for own in spec.terms for name in own[1:] if _tells_congruency(trials, spec.variables[name].column)}
     left = [parameter for parameter in ["drift", *["start"] * spec.timed] if parameter not in moved]
-    return {"vary": [f"{left[0]}={term}"]} if left else another_model(spec)
+    return {"vary": [f"{left[0]}={term}"]} if left else last
 
 
 def _tells_congruency(trials: Trials, column: str) -> bool:
