@@ -32,10 +32,10 @@ def study(tmp_path_factory):
     return table, folder
 
 
-def test_the_recurrent_encoder_finds_an_early_flanker_and_analyze_shows_it(study, tmp_path):
+def test_the_recurrent_encoder_finds_an_early_flanker_and_analyze_shows_it(study):
     table, folder = study
-    run = pxd.fit(table, folder, encoder="recurrent", decision="ddm-simple", epochs=100, out=tmp_path / "run", **QUICK)
-    again = pxd.predict(tmp_path / "run", table, quiet=True)
+    run = pxd.fit(table, folder, encoder="recurrent", decision="ddm-simple", epochs=100, **QUICK)
+    again = run.predict(table, quiet=True)
     assert again["log_lik"].to_numpy() == pytest.approx(run.trials["log_lik"].to_numpy(), abs=1e-4, nan_ok=True)
     course = pxd.analyze(run, quiet=True).tables["time_course"].set_index(["measure", "feature", "step"])["value"]
     flanker, target = (course["contribution"][name].to_numpy() for name in ("distractor", "target"))

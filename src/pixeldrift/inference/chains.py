@@ -20,6 +20,7 @@ from pixeldrift.inference.posterior import Likelihood, Prior, parts
 
 _LONGER = 2.5  # the factor on the length of trajectories, once the chains have disagreed
 _WORK = 14_000  # trials times chains, up to which much of a gradient's time is overhead
+_STUCK = 8  # sweeps of warm-up without a move, after which a chain goes on from another's place
 
 
 @final
@@ -104,6 +105,11 @@ class Chains:
             own = partial(jump, explore and number < 0.7 * sweeps) if jump else None
             states.append(density := moves.sweep(density, 1.3 / math.sqrt(1 + number) * adapt, own))
             advance(1)
+        stuck = (density.point.group == states[0].point.group).all(1)
+        if adapt and sweeps >= _STUCK and stuck.any() and not stuck.all():
+            # By a wall, as where t0 meets the fastest RT, the others' step size can be too long for any move at all.
+            source = torch.where(stuck, (~stuck).nonzero()[0], torch.arange(len(self)))
+            density = combine(lambda own: own[source], density)
         self.point = self.coordinates.leave(density.point)
         return combine(lambda *own: torch.stack(own, 1).flatten(0, 1), *states[sweeps // 4 * adapt :]), moves.gradients
 
