@@ -15,9 +15,9 @@ WIDTH, HEIGHT = 1280, 720
 LEFT, RIGHT = "ArrowLeft", "ArrowRight"
 
 # A busy test machine drops frames, which must not interrupt these trials.
-TOLERANT = {"trial.most_dropped_share": 1, "display.lowest_refresh_hz": 15, "days.shortest_break_s": 0.1}
-QUICK = NO_PRACTICE | TOLERANT | {"trial.fixation_ms": 40, "trial.feedback_ms": 20, "trial.gap_ms": 0}
-BRIEF = QUICK | {"conditions": '[{name = "brief", duration_ms = 150, lifetime_ms = 150}]'}
+BRIEF = NO_PRACTICE | {"trial.most_dropped_share": 1, "display.lowest_refresh_hz": 15, "days.shortest_break_s": 0.1}
+BRIEF |= {"trial.fixation_ms": 40, "trial.feedback_ms": 20, "trial.gap_ms": 0}
+BRIEF |= {"conditions": '[{name = "brief", duration_ms = 150, lifetime_ms = 150}]'}
 
 # Notes what the canvas draws: the dots of each frame of the present trial, and the words or colour that follow them.
 SPY = """

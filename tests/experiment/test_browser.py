@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from experiment.page import HEIGHT, LEFT, QUICK, RIGHT, WIDTH, Participant
+from experiment.page import BRIEF, HEIGHT, LEFT, RIGHT, WIDTH, Participant
 from experiment.rig import Served, in_thread, rebuild, write_study
 
 import pixeldrift as pxd
@@ -29,7 +29,7 @@ def test_a_whole_study_survives_a_reload_and_a_killed_server(person, tmp_path):
     design = {"protocol.test_coherences": [0.5, 0.9], "protocol.test_block_trials": 1, "protocol.training_days": 1}
     design |= {"protocol.blocks_per_day": 1, "protocol.training_block_trials": 5, "recruitment.participants": 1}
     design |= {"days.one_sitting_a_day": False, "days.shortest_gap_hours": 0}
-    write_study(tmp_path, QUICK | design | {"recruitment.completion_codes": ["ONE", "TWO", "THREE"]})
+    write_study(tmp_path, BRIEF | design | {"recruitment.completion_codes": ["ONE", "TWO", "THREE"]})
     page, keys, drawn = person.page, [], []
 
     def answer(*pressed):
@@ -99,7 +99,7 @@ def test_a_whole_study_survives_a_reload_and_a_killed_server(person, tmp_path):
 
 
 def test_interruptions_are_flagged_and_a_second_tab_takes_over(person, start, tmp_path):
-    engine, tokens = start(QUICK | {"protocol.test_block_trials": 9})
+    engine, tokens = start(BRIEF | {"protocol.test_block_trials": 9})
     page, context = person.page, person.page.context
     devtools = context.new_cdp_session(page)
     zoomed = {"width": WIDTH * 4 // 5, "height": HEIGHT * 4 // 5, "deviceScaleFactor": 1.25, "mobile": False}
@@ -140,7 +140,7 @@ def test_presses_during_the_dots_are_early_or_are_the_answer(person, start, tmp_
     rules = {"trial.respond": respond, "trial.task": "dots", "trial.keys": ["f", "j"], "trial.fixation_ms": 900}
     codes = {"recruitment.completion_codes": ["ONE", "TWO", "THREE", "FOUR"]}
     rules |= {"conditions": '[{name = "long", duration_ms = 1500, lifetime_ms = 200}]'}
-    engine, tokens = start(QUICK | rules | {"protocol.test_coherences": [0.5], "protocol.test_block_trials": 1} | codes)
+    engine, tokens = start(BRIEF | rules | {"protocol.test_coherences": [0.5], "protocol.test_block_trials": 1} | codes)
     with in_thread(engine) as port:
         arrive(person, f"http://127.0.0.1:{port}/#{tokens[0]}")
         person.starts()

@@ -42,13 +42,14 @@ def test_the_analyses_read_the_export_and_ignore_practice_and_interrupted_trials
     unused = (table["interrupted"] == 1) | (table["practice"] == 1)
     clean = table[~unused]
     assert (len(table), table["practice"].sum(), len(clean)) == (247, 13, 200)
-    for analysis, name in [
-        (pxd.psychometric, "thresholds"),
-        (pxd.learning_analyze, "people"),
-        (pxd.learning_analyze, "days"),
-        (lambda trials: pxd.learning_fit(trials, changes=False), "fits"),
+    for analysis, names in [
+        (pxd.psychometric, ["thresholds"]),
+        (pxd.learning_analyze, ["people", "days"]),
+        (lambda trials: pxd.learning_fit(trials, changes=False), ["fits"]),
     ]:
-        pd.testing.assert_frame_equal(analysis(whole).tables[name], analysis(clean).tables[name])
+        of_whole, of_clean = analysis(whole).tables, analysis(clean).tables
+        for name in names:
+            pd.testing.assert_frame_equal(of_whole[name], of_clean[name])
     run = pxd.fit(whole, encoder="none", vary="drift=coherence")
     assert ((run.trials["split"] == "excluded") == unused).all()
     for where, count in [("practice=1", 12), ("phase=practice", 12), ("practice>=0", 212), ("day=1", 50)]:
