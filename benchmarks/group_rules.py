@@ -1,6 +1,6 @@
 """Which rule `learning fit` gives a group, over simulated studies of the paper's size: 56 people for 11 days.
 
-    python benchmarks/group_rules.py [--studies 20] [--rule NAME]... [--seed 1]
+    python benchmarks/group_rules.py [--studies 20] [--rule NAME]... [--seed 2]
 
 Each observer has their own jittered population and learning rate, one of the three difficulties, and 2% lapses. A
 study's median rate is from 0.01 to 0.04, and people's log rates have an SD of 0.4. The fit is given only the
@@ -45,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=20, help="for each rule")
     parser.add_argument("--rule", action="append", choices=RULES)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options, rows = parser.parse_args(), []
     rules = options.rule or list(RULES)
     each = [studies(true, options.studies, np.random.default_rng([options.seed, *true.encode()])) for true in rules]

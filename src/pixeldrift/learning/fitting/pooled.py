@@ -70,8 +70,12 @@ def _with_best_sign(alone: Expansion, rule: str) -> tuple[Expansion, int]:
 
 
 def pool(replay: Replay, alone: Expansion, rule: str, rounds: int = _MOST_ROUNDS) -> Pooled:
-    """From a `search`. The group's mode and people's expansions under it are found in turn."""
-    expansion, signs = _with_best_sign(alone, rule)
+    """From a `search`."""
+    return _pool_from(replay, *_with_best_sign(alone, rule), rounds)
+
+
+def _pool_from(replay: Replay, expansion: Expansion, signs: int, rounds: int = _MOST_ROUNDS) -> Pooled:
+    """The group's mode, and people's expansions under it, are found in turn."""
     hierarchy, earlier = _hierarchy(people := len(expansion.cases)), -np.inf
     point = point_at(hierarchy, torch.tensor(expansion.parameters))
     for number in range(rounds):
@@ -94,6 +98,13 @@ def weigh_rules(replay: Replay, alone: Expansion) -> tuple[pd.DataFrame, dict[st
     within_reach = totals > totals.max() - _OUT_OF_REACH * len(replay.lengths) - 10
     within_reach[totals.drop(NO_LEARNING).idxmax()] = True  # for the learning rates
     fits = {rule: pool(replay, alone, rule) for rule in totals.index[within_reach]}
+    best = max(fits, key=lambda rule: fits[rule].log_evidence)
+    if best != NO_LEARNING and NO_LEARNING in fits:
+        # At a rate near 0, any rule is no learning. Expanded at the same place, the two share their errors.
+        cases, parameters = fits[best].expansion.cases.copy(), fits[best].expansion.parameters.copy()
+        cases["rule"], parameters[:, LOG_RATE] = NO_LEARNING, PRIOR_MEAN[LOG_RATE]
+        again = _pool_from(replay, Expansion(cases, parameters, *replay.score(parameters, cases)), signs=2, rounds=1)
+        fits[NO_LEARNING] = max(fits[NO_LEARNING], again, key=lambda fit: fit.log_evidence)
     evidence = np.array([fits[rule].log_evidence if rule in fits else np.nan for rule in RULES])
     table = {"probability": rule_probabilities(evidence), "log_evidence": evidence - np.nanmax(evidence)}
     return pd.DataFrame({"rule": list(RULES), **table}), fits
