@@ -10,7 +10,7 @@ from pixeldrift.learning.figures import COLOURS
 from pixeldrift.learning.fitting.verdicts import CANNOT_TELL, NO_RULE, SURE
 from pixeldrift.learning.rules import NO_LEARNING, RULES
 from pixeldrift.report.results import Results
-from pixeldrift.report.style import DATA, FAINT, MODEL, panels, short, styled
+from pixeldrift.report.style import DATA, FAINT, MODEL, new_figure, panels, short, styled
 
 _MOST_BARS, _MOST_PANELS = 120, 12
 _PREDICTED = {"bias": "Eq. 2: bias towards {}", "hit_difference": "Δ: lead of the hit rate for {}"}
@@ -93,8 +93,8 @@ def add_people(
 def rates_figure(rates: pd.DataFrame) -> Figure:
     """People in the order of their rates, over the group's median, which is the last row."""
     people, group = rates.iloc[:-1].sort_values("estimate"), rates.iloc[-1]
-    figure, (axes,) = panels(1, height=3)
-    figure.set_figwidth(8)
+    figure = new_figure(8, 3)
+    axes = figure.add_subplot()
     places = np.arange(1, len(people) + 1)
     axes.axhspan(group["lower"], group["upper"], color=FAINT, alpha=0.6, linewidth=0, label="The group's median")
     axes.vlines(places, people["lower"], people["upper"], color=MODEL, linewidth=1)
@@ -129,8 +129,8 @@ def probability_figure(fits: pd.DataFrame) -> Figure:
     """Each person's probabilities of the rules, as one stacked bar."""
     people = list(fits["participant"].unique())
     shares = fits["probability"].to_numpy().reshape(len(people), len(RULES))
-    figure, (axes,) = panels(1, height=1.3 + 0.2 * len(people))
-    figure.set_figwidth(8)
+    figure = new_figure(8, 1.3 + 0.2 * len(people))
+    axes = figure.add_subplot()
     for place, rule in enumerate(RULES):
         axes.barh(
             range(len(people)), shares[:, place], left=shares[:, :place].sum(axis=1), color=COLOURS[rule], label=rule
