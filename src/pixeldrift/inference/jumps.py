@@ -58,7 +58,8 @@ class Modes:
         def far(effects: Tensor) -> Tensor:
             return standard(effects).square().sum(2) > size + 4 * math.sqrt(2 * size)  # 4 SDs of a chi-square
 
-        count = int(_SEARCHED * (4 if earlier else 1) / len(likelihood.weight) / likelihood.cost)
+        cost = likelihood.subset(torch.arange(1), likelihood.weight[:1]).cost  # a climb takes each trial on its own
+        count = int(_SEARCHED * (4 if earlier else 1) / len(likelihood.weight) / cost)
         starts = [states, _unlike(prior, Point(group, first), generator)[: max(1, count)]]
         if earlier:
             known = (earlier.coordinates.anchor - prior.fixed_effects(group))[:, prior.varying]

@@ -224,7 +224,7 @@ class Stepped(Passage):
         ended = (masses.exp() * torch.special.ndtr((time[..., None, None] - times) / sd[..., None, None])).sum((-2, -1))
         if (before := self._place(time - REACH * sd).detach().floor()).any():
             ended = ended + self._ended(self._length * before, row)
-        return (1 - counts * ended).clamp_min(1e-9).log()
+        return torch.log((1 - counts * ended).clamp_min(1e-9))
 
     def draw(self, row: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Follows each path in short steps, and allows for its touching a bound within one of them."""
