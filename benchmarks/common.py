@@ -14,6 +14,7 @@ from pathlib import Path
 class Measured:
     seconds: float
     gigabytes: float  # peak resident memory
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
@@ -28,7 +29,7 @@ def command(*arguments: object, environment: dict[str, str] | None = None, quiet
     process.returncode = status
     if status:
         raise SystemExit(f"failed: {' '.join(line)}")
-    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9)
+    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, usage.ru_utime + usage.ru_stime)
 
 
 def record(run: Path) -> dict:

@@ -18,7 +18,10 @@ if __name__ == "__main__":
                 table, run = Path(folder) / "trials.csv", Path(folder) / "run"
                 simulate_study(model, people, trials, seed=500)[0].to_csv(table, index=False)
                 took = command("fit", table, "--encoder", "none", "--decision", model, "--out", run)
-                first, converged = first or took.seconds, record(run)["diagnostics"]["checks"][0]["text"][:90]
-                print(
-                    f"{model}, {people} x {trials:,}: {took}, {took.seconds / first:.1f} times. {converged}", flush=True
+                first, converged = first or took, record(run)["diagnostics"]["checks"][0]["text"][:90]
+                ratios = (
+                    f"{took.seconds / first.seconds:.1f} times as long, and {took.cpu_seconds / first.cpu_seconds:.1f}"
                 )
+                page = (run / "report.html").stat().st_size / 1e6
+                print(f"{model}, {people} x {trials:,}: {took}, {took.cpu_seconds:.0f} CPU s; {ratios} in CPU time.")
+                print(f"  {converged} The page has {page:.1f} MB.", flush=True)
