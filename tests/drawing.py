@@ -1,9 +1,7 @@
 """Every figure that any test draws is held to what a journal asks, and only some are made into PDF and PNG files."""
 
 import itertools
-import os
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,9 +50,7 @@ def _boxes(text, renderer):
 def checked(files):
     def render(figure, *kinds):
         svg, faults = faults_of(figure)
-        with Path(os.environ.get("FAULTS", os.devnull)).open("a") as log:
-            where = os.environ.get("PYTEST_CURRENT_TEST"), [own.get_xlabel() for own in figure.axes[:2]]
-            log.write(f"{where} {faults[:4]}\n" * bool(faults))
+        assert not faults, f"The figure {'; '.join(faults)}."
         return [svg, *(RENDER(figure, *kinds[1:]) if files else [b"left out of tests"] * len(kinds[1:]))]
 
     with pytest.MonkeyPatch.context() as patch:

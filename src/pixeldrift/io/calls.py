@@ -11,7 +11,7 @@ from typing import Any, final
 from pixeldrift.io.paths import portable
 
 _ARGUMENTS = {"trials": "TRIALS.csv", "run": "RUN", "runs": "RUN"}  # which have no flag, and what stands in for them
-_PLACES = {*_ARGUMENTS, "images", "samples", "covariates"}
+_PLACES = {*_ARGUMENTS, "data", "images", "samples", "covariates"}
 _PLACES_OR_WORDS = {"encoder", "response_map"}
 _WITH_COMMAS = {"rt_range", "from_image"}
 _OF_NO_EFFECT = {"out", "overwrite", "quiet", "device", "scheduler"}

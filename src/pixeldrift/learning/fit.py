@@ -9,12 +9,13 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from pixeldrift.errors import InputError, checks_keywords, listing
+from pixeldrift.errors import InputError, checks_keywords, keywords_of, listing
 from pixeldrift.experiment.protocol import POST
+from pixeldrift.io.calls import Call
 from pixeldrift.io.columns import Columns, as_label
 from pixeldrift.learning.fitting.replay import History
 from pixeldrift.learning.population import Tuning
-from pixeldrift.learning.study.analyze import groups_of
+from pixeldrift.learning.study.analyze import groups_of, learning_analyze
 from pixeldrift.progress import Progress
 from pixeldrift.reading.read import Place, Table, load_table, read_trials
 from pixeldrift.report.results import Results, check_folder
@@ -80,14 +81,16 @@ def learning_fit(
         encoding, response, participant, target, correct, where, response_map: As for `read_trials`.
         rt, rt_unit, rt_range, frames: The same.
     """
+    call = Call.of("learning fit", learning_fit, locals())
     tuning, progress = Tuning(neurons, share, steepness, midpoint, jitter), Progress(quiet)
     if out is not None:
         check_folder(Path(out), "learning fit")
     signed = _read(read_choices(load_table(trials, None, reading.get("encoding"))[0], reading), level, positive)
-    results = Results("learning fit", "What explains the learning", signed.choices.simulated())
+    results = Results(call, "What explains the learning", signed.choices.simulated())
     ordered, columns = in_order(signed, as_tuple(order), day), signed.choices.columns
     ordered["trial"] = ordered.groupby("participant").cumcount()
-    results.add_text(signed.describe())
+    results.add_text(signed.describe(), "about")
+    results.add_methods(signed.describe())
     if not signed.level:
         results.add_notice(
             "The table has no stimulus level, so all trials count as equally hard, and the learning rules, which need "
@@ -103,6 +106,10 @@ def learning_fit(
         histories = _histories(results, signed, ordered, feedback, bool(order))
         test = _second_test(signed, ordered, after, group)
         steps.append(partial(add_rules, results, histories, test, signed.positive, tuning, progress))
+        results.add_methods(
+            f"We fitted each learning rule of the readout model ({results.cite('asymmetry')}) to the sequence of "
+            "choices, and compared the rules by their posterior probabilities."
+        )
     if changes:
         from pixeldrift.decision import MODELS
         from pixeldrift.learning.fitting.changes import add_changes, watch
@@ -121,6 +128,13 @@ def learning_fit(
         check_choice("decision", decision, MODELS)
         pools = watch(signed, timed, movies, tuning, progress) if task else None
         steps.append(partial(add_changes, results, signed, table, timed, decision, pools, progress))
+        results.add_methods(
+            f"We let the parameters of the decision model '{decision}' change smoothly over training, with people "
+            f"partially pooled, and sampled the posterior by Hamiltonian Monte Carlo ({results.cite('hmc')})."
+        )
+    if signed.level:
+        shared = {name: own for name, own in call.options.items() if name in keywords_of(learning_analyze)}
+        results.add_step("See thresholds and bias before and after:", Call("learning analyze", shared), "analysis")
     for step in steps:
         step()
     if out is not None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, counted, listing
+from pixeldrift.io.calls import Call
 from pixeldrift.io.formats import MOST_ROWS
 from pixeldrift.learning.claims import human_pattern
 from pixeldrift.learning.figures import simulation_figure
@@ -74,6 +75,7 @@ def learning_simulate(
         seed: Seeds the whole simulation. By default a fresh seed is drawn and printed. The page, and each table's
             `attrs["seed"]`, give the one that was used.
     """
+    call = Call.of("learning simulate", learning_simulate, locals())
     rules = tuple(dict.fromkeys(as_tuple(rule))) or LEARNERS
     check_rules("--rule", rules)
     if protocol not in PROTOCOLS:
@@ -109,11 +111,17 @@ def learning_simulate(
         check_folder(Path(out), "learning simulate")
     seed = choose_seed(seed, Progress(quiet))
 
-    results = Results("learning simulate", "The readout model", "No person took part: these are model observers.")
-    results.add_text(
+    results = Results(
+        call.changed({"seed": seed}), "The readout model", "No person took part: these are model observers."
+    )
+    about = (
         f"{'The real protocol' if real else 'The simulation protocol of the paper'}, with {counted(seeds, 'seed')} "
         f"from --seed {seed}. {settings.describe(real)}"
     )
+    results.add_text(about, "about")
+    results.add_methods(f"We simulated the readout model of perceptual learning ({results.cite('asymmetry')}). {about}")
+    other = "threshold" if choice != "threshold" else "probability"
+    results.add_step("Let the observers choose in the other way:", results.call.changed({"choice": other}), other)
     if encoder == "mst":
         from pixeldrift.learning.pixels import bank_energies
 

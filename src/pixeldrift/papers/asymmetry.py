@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pixeldrift.errors import checks_keywords
+from pixeldrift.io.calls import Call
 from pixeldrift.io.columns import Columns
 from pixeldrift.learning import claims
 from pixeldrift.learning.figures import sensitivity_figure, simulation_figure
@@ -43,6 +44,7 @@ def reproduce_asymmetry(*, out: Place | None = None, seeds: int = 1000, seed: in
         seeds: How many observers the default constants have. The other readings and checks take a tenth as many.
         seed: Seeds all simulations.
     """
+    call = Call.of("reproduce asymmetry", reproduce_asymmetry, locals())
     check_size(seeds, seed, int(max(claims.CONSTANTS["neurons"])))
     if out is not None:
         check_folder(Path(out), "reproduce asymmetry")
@@ -54,10 +56,17 @@ def reproduce_asymmetry(*, out: Place | None = None, seeds: int = 1000, seed: in
         sensitivity = claims.sensitivity(fewer, seed, advance)
 
     results = Results(
-        "reproduce asymmetry",
+        call,
         "Asymmetric stimulus representations bias visual perceptual learning",
         "Every figure here shows model observers, and none shows the paper's people.",
     )
+    about = (
+        f"We simulated the readout model of perceptual learning ({results.cite('asymmetry')}), and judged each claim "
+        "about it under every reading of what its description leaves open."
+    )
+    results.add_text(about, "about")
+    results.add_methods(about)
+    results.add_step("Try constants of your own:", Call("learning simulate"), "simulated")
     best = _add_claims(results, claims.judge(grid))
     results.add_heading("Figures 4 to 6: the model")
     results.add_text(

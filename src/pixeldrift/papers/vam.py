@@ -93,6 +93,7 @@ def reproduce_vam(
         "cohort/report.html has each fit's verdict.",
         "about",
     )
+    results.add_step("Fit other players, or the same anew:", call.changed({"seed": seed + 1}), str(seed + 2))
     claims = judge_claims(analysis.tables)
     results.add_text(
         f"Of {len(claims)} claims, {(claims['verdict'] == 'appears').sum()} appear. A difference counts if a paired "

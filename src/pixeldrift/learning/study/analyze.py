@@ -8,6 +8,7 @@ import pandas as pd
 
 from pixeldrift.errors import InputError, checks_keywords, counted, listing
 from pixeldrift.experiment.protocol import POST, PRE
+from pixeldrift.io.calls import Call
 from pixeldrift.io.columns import as_label
 from pixeldrift.learning.study import changes as statistics
 from pixeldrift.learning.study.figures import days_figure, level_figure, measures_figure, performance_figure
@@ -24,6 +25,8 @@ from pixeldrift.trials.signed import SignedTrials, read_signed
 
 _MOST_GROUPS = 24
 _BARS = "Bars are group means with their standard errors, dots are people, and a star is a change with p < 0.05."
+
+_OWN = dict.fromkeys(["at", "phase", "before"])  # the options that `learning fit` lacks
 
 
 @checks_keywords
@@ -57,12 +60,17 @@ def learning_analyze(
         at: The proportion correct that defines the threshold.
         encoding, response, participant, target, correct, where, response_map: As for `read_trials`.
     """
-    model = Model(at=at)
+    call, model = Call.of("learning analyze", learning_analyze, locals()), Model(at=at)
     if out is not None:
         check_folder(Path(out), "learning analyze")
     signed = read_signed(read_choices(load_table(trials, None, reading.get("encoding"))[0], reading), level, positive)
-    results = Results("learning analyze", "Bias and learning", signed.choices.simulated())
-    results.add_text(signed.describe())
+    results = Results(call, "Bias and learning", signed.choices.simulated())
+    results.add_text(signed.describe(), "about")
+    results.add_methods(
+        f"{signed.describe()} We measured bias as in the learning study ({results.cite('asymmetry')}), and took each "
+        f"threshold at {at:g} correct from a psychometric function ({results.cite('psychometric')})."
+    )
+    results.add_step("Ask what changed, and by which rule:", Call("learning fit", call.options).changed(_OWN), "fit")
     with Progress(quiet).task("Fitting", None):
         add_study(results, signed, model, group, phase, (before, after), day)
     if out is not None:
