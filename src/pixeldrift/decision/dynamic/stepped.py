@@ -219,7 +219,7 @@ class Stepped(Passage):
     def log_blurred_survival(self, time: Tensor, row: Tensor, sd: Tensor) -> Tensor:
         counts = (2 * (time / sd - _UNBEGUN)).clamp(0, 1)  # it fades in, so that the likelihood has no jump
         if not counts.any():  # as at the start of most RT windows
-            return (0 * counts).expand(np.broadcast_shapes(counts.shape, row.shape))
+            return torch.mul(counts, 0).expand(np.broadcast_shapes(counts.shape, row.shape))
         times, masses = self.around(time[..., None], row[..., None], torch.arange(2), sd[..., None])
         ended = (masses.exp() * torch.special.ndtr((time[..., None, None] - times) / sd[..., None, None])).sum((-2, -1))
         if (before := self._place(time - REACH * sd).detach().floor()).any():
