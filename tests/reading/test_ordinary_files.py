@@ -121,7 +121,7 @@ def test_a_held_frame_lasts_as_long_as_it_was_shown(name):
     movies = pxd.read_trials(FILES / name, FILES / "stimuli").stimuli
     assert set(movies.lengths) == {30}
     frames = next(movies.play(movies.clips()[0], Canvas(48, 48, "gray"))).frames
-    assert np.diff(frames.astype(int), axis=0).any(axis=(1, 2)).tolist() == [False] * 19 + [True] * 10
+    assert np.diff(frames.astype(int), axis=0).any(axis=(1, 2, 3)).tolist() == [False] * 19 + [True] * 10
 
 
 @pytest.mark.parametrize("name", ["tiff_float.csv", "tiff_int32.csv"])

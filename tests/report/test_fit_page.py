@@ -16,6 +16,7 @@ from pages import Page, unsourced
 from studies import PLAIN, flanker_trials
 
 import pixeldrift as pxd
+from pixeldrift.io.calls import Call
 from pixeldrift.io.paths import portable, restored
 from pixeldrift.report.meanings import Quantity
 
@@ -172,3 +173,14 @@ def test_tables_without_the_optional_columns(dropped, vary, condition):
 )
 def test_each_row_is_explained(name, words):
     assert Quantity(name).meaning([["drift", "coherence"]]) == words
+
+
+def test_what_only_python_can_pass_is_a_word_in_capitals(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "paper").mkdir()
+
+    def fit(trials, images=None, encoder=None, seed=0, quiet=False):
+        return Call.of("fit", fit, locals()).line(tmp_path / "run")
+
+    line = fit(pd.DataFrame({"path": ["a.png", "b.png"]}), np.zeros((2, 8, 8)), "paper", np.int64(3), quiet=True)
+    assert line == "pixeldrift fit TRIALS.csv --images IMAGES --encoder paper --seed 3"

@@ -15,6 +15,7 @@ from studies import PLAIN, flanker_trials
 import pixeldrift as pxd
 from pixeldrift.encoders import BUILT_IN
 from pixeldrift.encoders.block import Block
+from pixeldrift.encoders.standardise import Standardise
 from pixeldrift.report.page import rendering
 
 pytestmark = pytest.mark.usefixtures("token_effort")
@@ -126,8 +127,9 @@ def test_a_later_explanation_clears_its_own_stimuli_and_keeps_the_users(tmp_path
 def test_built_in_encoders_give_the_gradient_by_the_pixels(name):
     torch.manual_seed(0)
     encoder = BUILT_IN[name](128 if name == "paper" else 32).eval()
-    images = torch.rand(1, *encoder.standardise.offset.shape[1:], requires_grad=True)
-    encoder.standardise.adapt(torch.rand(4, *images.shape[1:]))
+    standardise = next(module for module in encoder.modules() if isinstance(module, Standardise))
+    images = torch.rand(1, *standardise.offset.shape[1:], requires_grad=True)
+    standardise.adapt(torch.rand(4, *images.shape[1:]))
     (found,) = torch.autograd.grad(encoder(images).sum(), images)
     for module in encoder.double().modules():
         if isinstance(module, Block):

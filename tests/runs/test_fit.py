@@ -112,7 +112,7 @@ def test_an_encoder_and_a_condition_together_with_truncated_drifts(study):
     [
         ({"images": None}, "no images to fit"),
         ({"encoder": "resnet"}, "--encoder 'resnet' is not 'compact'"),
-        ({"decision": "lca"}, "--decision"),
+        ({"decision": "race"}, "--decision"),
         ({"encoder": "paper"}, "64 or more"),
         ({"background": "plaid"}, "not a colour"),
         ({"device": "tpu"}, "--device"),

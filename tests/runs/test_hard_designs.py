@@ -85,8 +85,8 @@ def test_go_no_go_gives_a_drift_towards_responding():
     assert rows["upper"]["drift_go[stim=nogo]"] < 0 < rows["lower"]["drift_go[stim=go]"]
     assert run.verdict.status != "failed"
     np.testing.assert_allclose(run.trials["p_go"] + run.trials["p_omission"], 1)
-    test = run.trials.query("split == 'test'")
-    right = (test["response"] == "go") == (test["target"] == "go")
+    modelled = run.trials.query("split != 'excluded'")
+    right = (modelled["response"] == "go") == (modelled["target"] == "go")
     assert run.record["diagnostics"]["behaviour"]["data"]["accuracy"] == pytest.approx(right.mean())
 
 

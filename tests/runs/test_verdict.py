@@ -83,10 +83,12 @@ def test_a_fit_that_always_diverges_says_so_and_is_still_saved(
 
 def test_negative_drifts_and_wrong_rts_fail(monkeypatch, token_effort):
     def sink(trials, settings, encoded, *arguments):
-        """Lowers the drifts of the fit that scores the test trials. The baseline is left alone."""
+        """Lowers the drifts of the posterior, and of the fit that scores the test trials, but not the baseline's."""
         drifts = [own.predictor == "drift" for own in encoded.held_out.spec.coefficients]
+        found = sample(trials, settings, encoded, *arguments)
         encoded.held_out.draws.fixed[:, drifts] -= 4
-        return sample(trials, settings, encoded, *arguments)
+        found.draws.group[:, : len(drifts)] -= 4 * torch.tensor(drifts)
+        return found
 
     sample = fitter._sample
     monkeypatch.setattr(fitter, "_sample", sink)

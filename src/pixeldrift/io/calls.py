@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, final
 
@@ -12,7 +13,7 @@ from pixeldrift.io.paths import portable
 
 _ARGUMENTS = {"trials": "TRIALS.csv", "run": "RUN", "runs": "RUN"}  # which have no flag, and what stands in for them
 _PLACES = {*_ARGUMENTS, "data", "images", "samples", "covariates"}
-_PLACES_OR_WORDS = {"encoder", "response_map"}
+_SIGNS = {"encoder": "run.json", "response_map": ""}  # a word, unless there is such a file at that place
 _WITH_COMMAS = {"rt_range", "from_image"}
 _OF_NO_EFFECT = {"out", "overwrite", "quiet", "device", "scheduler"}
 
@@ -86,12 +87,13 @@ def _listed(value: object) -> list[object]:
 def _plain(name: str, value: object) -> object:
     """What only Python can pass, such as a DataFrame, becomes a word in capitals."""
     stand_in = _ARGUMENTS.get(name, name.upper())
-    value = getattr(value, "path", None) or value  # a run that has a folder
+    if isinstance(folder := getattr(value, "path", None), Path):  # a run that has been saved
+        value = folder
     if isinstance(value, Mapping):
         return _plain(name, list(value.values())) if name in _PLACES else _listed(value)
     if isinstance(value, str | os.PathLike):
-        is_place = name in _PLACES or (name in _PLACES_OR_WORDS and os.path.exists(value))  # noqa: PTH110 (any text)
+        is_place = name in _PLACES or (name in _SIGNS and os.path.isfile(Path(value, _SIGNS[name])))  # noqa: PTH113
         return Path(value).resolve() if is_place else os.fspath(value)
     if isinstance(value, Sequence) and name != "images":
         return [_plain(name, own) for own in value]
-    return value if isinstance(value, int | float | None) else stand_in
+    return value if isinstance(value, Real | None) else stand_in

@@ -100,8 +100,11 @@ def _page(
         axes.plot(along(along.grid[[0, -1]]), [model.at] * 2, color=FAINT, linewidth=0.8, zorder=0)
         for row, name in zip(own.index, own["series"], strict=True):
             fit, points, style = fits.iloc[row], counts[row].pooled(counts[row].cells()), series.index(name)
-            colour, size = PALETTE[style], 2.5 if across > 4 else 4
-            axes.plot(along(points.level), points.yes / points.total, MARKERS[style], color=colour, markersize=size)
+            colour, size = PALETTE[style], 2 if across > 4 else 3
+            share, at = points.yes / points.total, along(points.level)
+            error = np.sqrt(share * (1 - share) / points.total)
+            axes.vlines(at, share - error, share + error, color=colour, linewidth=0.6)
+            axes.plot(at, share, MARKERS[style], color=colour, markersize=size)
             axes.plot(along(along.grid), fitted(fit, model, along.grid), color=colour, linewidth=1.1)
             ends = along(fit[["lower", "upper"]].to_numpy(float))
             axes.plot(ends, [model.at] * 2, color=colour, linewidth=3.5, alpha=0.5, solid_capstyle="butt")
@@ -151,5 +154,6 @@ def threshold_figure(keys: pd.DataFrame, fits: pd.DataFrame, level: str) -> Figu
     named = range(0, len(titles), -(-len(titles) // 60))
     axes.set_xticks(named, [short(titles[place], 20) for place in named], rotation=90 if len(titles) > 6 else 0)
     axes.set(xlim=(-0.6, len(titles) - 0.4), ylabel=f"Threshold ({short(level)})")
+    axes.set_xlabel(short(", ".join(map(str, keys.columns[: -1 if any(series) else None])), 40))
     _legend(figure, series, loc="outside lower center")
     return figure

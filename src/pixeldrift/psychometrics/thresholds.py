@@ -137,7 +137,7 @@ def _results(
         figure = threshold_figure(groups, fits, data.level_name)
         results.add_figure("thresholds", figure, "Thresholds and their intervals.")
     for page, figure in enumerate(curve_figures(groups, fits, counts, model, (data.level_name, data.outcome)), 1):
-        caption = "Data and fitted curves. A bar is the threshold's interval. Levels with few trials share a point."
+        caption = "Data with 1 SE, and fitted curves. A bar is the threshold's interval. Rare levels share a point."
         results.add_figure("curves" if page == 1 else f"curves-{page}", figure, caption)
     if arrange(groups)["panel"].nunique() > MOST_PANELS:
         results.add_notice(f"Only the first {MOST_PANELS} panels are drawn. Choose others with --where.")

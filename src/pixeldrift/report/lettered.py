@@ -27,7 +27,8 @@ def lettered(parts: Sequence[Panel], columns: int = 3) -> tuple[Figure, str]:
     for place, (draw, caption) in enumerate(parts, 1):
         axis = figure.add_subplot(rows, columns, place)
         draw(axis)
-        axis.set_ylabel(textwrap.fill(axis.get_ylabel(), 24))  # so that it is no longer than the axis
+        if len(label := axis.get_ylabel()) > 24:  # longer than the axis, so its unit takes a line of its own
+            axis.set_ylabel("\n(".join(textwrap.fill(part, 24) for part in label.split(" (", 1)))
         if caption and len(parts) > 1:
             letter = next(letters, "")
             axis.annotate(letter, (0, 1), (-28, 6), "axes fraction", "offset points", weight="bold", size="large")

@@ -54,7 +54,7 @@ class Cells:
         shown = table if links else table.head(_MOST_ROWS_SHOWN)
         rows = [[number(value) for value in row] for row in shown.itertuples(index=False)]
         numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
-        return Cells([str(name).replace("_", " ") for name in table.columns], numeric, rows, len(table), links or {})
+        return Cells(list(map(str, table.columns)), numeric, rows, len(table), links or {})
 
 
 def number(value: Any) -> str:

@@ -43,6 +43,10 @@ def cohort_page(
 
     methods.describe_data(results, trials)
     methods.describe_model(results, spec, first, "each person separately")
+    if len({(run["model"]["encoder"], run["training"]["route"]) for run in runs.values()}) > 1:
+        results.add_methods(
+            "That was the first person's encoder. Held-out trials chose it, and its training, for each."
+        )
     results.add_methods(
         f"We sampled each posterior by Hamiltonian Monte Carlo ({results.cite('hmc')}), with the seed "
         f"{record['settings']['seed']}. Each person's report has their priors, which scale with their response times, "
