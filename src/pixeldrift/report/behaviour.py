@@ -60,7 +60,7 @@ def condition_summaries(overall: pd.DataFrame, scored: bool, split_by: str) -> F
     measures = list(overall.index.unique("measure"))
     conditions = [name for name in overall.index.unique("condition") if name != ALL] or [ALL]
     timed, places = RT_QUANTILES[0] in measures, np.arange(len(conditions))
-    by_rt = scored and ACCURACY_BY_RT[0] in measures and "omissions" not in measures
+    by_rt = scored and ACCURACY_BY_RT[0] in measures
     figure, axes = panels(1 + timed + by_rt, height=3.6)
 
     def rows(names: Sequence[str], wanted: Sequence[str]) -> pd.DataFrame:

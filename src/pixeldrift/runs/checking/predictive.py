@@ -59,7 +59,7 @@ class Predictive:
             favoured = prediction.distribution().offered_drift(-math.inf).argmax(1).numpy()
             data = data.assign(target=np.array(spec.labels, dtype=object)[favoured], flanker="")
         data = data if spec.timed else data.assign(rt=np.nan)
-        replicates = Replicates(data, simulated, list(spec.labels), spec.deadline)
+        replicates = Replicates(data, simulated, list(spec.labels), spec.deadline and not spec.withheld)
         return Predictive(trials, prediction, replicates, which, split_by, units, scored)
 
     def row(self, measure: str, condition: str = ALL) -> pd.Series | None:
@@ -117,7 +117,7 @@ def check_means(found: Predictive) -> list[Check]:
     if (row := found.row("mean_rt")) is not None:
         what = f"for {'correct' if found.scored else 'favoured'} responses, " * (found.row("accuracy") is not None)
         checks.append(_check_mean(found, "Mean RT matches", "mean_rt", 0.035 * row["data"], _MS, what, other))
-    if (row := found.row("omissions")) is not None and not spec.withheld:
+    if (row := found.row("omissions")) is not None:
         checks.append(_check_mean(found, "Omissions match", "omissions", 0.01 + 0.1 * row["data"], _PERCENT, "", other))
     return checks
 
