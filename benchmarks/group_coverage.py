@@ -61,7 +61,7 @@ def report(rows):
             cpu_seconds=("seconds", "median"),
         )
     )
-    print("\nThe model is true, so these cautions are false alarms:")
+    print("\nCautions. The model is true, so any that is about the model is a false alarm:")
     print(rows.drop_duplicates(KEY)["cautions"].fillna("none").value_counts().to_string())
 
 
