@@ -106,6 +106,9 @@ def _results(
         f"with a {100 * model.interval:g}% interval."
     )
     results.add_text(about, "about")
+    counted_rows = {"rows": len(data.choices.columns.table), "rows_used": len(data.choices.people[data.choices.rows])}
+    settings = {"alternatives": data.alternatives, "at": model.at, "interval": model.interval}
+    results.add_table("settings", pd.DataFrame([counted_rows | settings]))
     other = "logistic" if model.function != "logistic" else "gaussian"
     results.add_step("See how much the thresholds owe to the function:", call.changed({"function": other}), other)
     results.add_methods(f"{about} The function allows for guesses and lapses ({results.cite('psychometric')}).")

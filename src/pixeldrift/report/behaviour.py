@@ -83,7 +83,9 @@ def condition_summaries(overall: pd.DataFrame, scored: bool, split_by: str) -> F
         axis.set_xlabel(short(split_by.partition(",")[0], 24).capitalize() if conditions != [ALL] else "Condition")
     for place, name in enumerate((conditions if len(conditions) <= _MOST_CURVES else [ALL]) * by_rt):
         middles = rows([name], RT_QUANTILES[: len(ACCURACY_BY_RT)])["data"].to_numpy()
-        _compare(axes[2], middles, rows([name], ACCURACY_BY_RT), 100, **series_style(place), label=short(name, 18))
+        _compare(
+            axes[2], middles, rows([name], ACCURACY_BY_RT), 100, **series_style(place), label=short(name or "none", 18)
+        )
         axes[2].set(xlabel="RT (s)", ylabel="Accuracy (%)", title="Accuracy in each fifth of the RTs")
         axes[2].legend()
     return figure

@@ -1,7 +1,7 @@
 """The page and the figures of `explain`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, final
 
 import numpy as np
@@ -85,7 +85,12 @@ def fill_page(results: Results, found: Explanation) -> None:
         if found.reliance.learned
         else f"{found.warning}: seeing the image gains it {figures}."
     )
-    results.add_text(f"{results.summary} Images move its evidence with an SD of {found.reliance.spread:.2g}.")
+    results.add_table("reliance", pd.DataFrame([asdict(found.reliance)]))
+    results.add_text(
+        f"{results.summary} That is against the same model when it does not know the image, so it differs from the "
+        f"verdict's gain over a model fitted without images. Images move its evidence with an SD of "
+        f"{found.reliance.spread:.2g}."
+    )
     if found.reliance.absent:
         results.add_notice(
             "The maps are blank, since even the sign of the images' effect on the evidence is unknown. Read nothing "
